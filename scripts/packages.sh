@@ -1,0 +1,37 @@
+# shellcheck shell=bash
+# Installs the Debian or Ubuntu packages that the other scripts need. They source this file.
+
+BUILD_PACKAGES=(gcc libc6-dev make cmake libuv1-dev libbsd-dev libjansson-dev)
+TEST_PACKAGES=(libcriterion-dev python3 util-linux mount)
+LINT_PACKAGES=(clang-format clang-tidy shellcheck git)
+export BUILD_PACKAGES TEST_PACKAGES LINT_PACKAGES
+
+die() {
+    echo "${0##*/}: $*" >&2
+    exit 1
+}
+
+# install_packages NAME...: installs those that are missing, and says so first.
+install_packages() {
+    if ! command -v dpkg-query >/dev/null; then
+        echo "This is not Debian or Ubuntu, so nothing is installed. Needed, under Debian's names: $*"
+        return
+    fi
+    local package missing=() as_root=()
+    for package in "$@"; do
+        [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] || missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+
+    echo "Missing packages: ${missing[*]}"
+    if ((EUID != 0)); then
+        as_root=(sudo)
+        # A password can be asked for only on a terminal.
+        { sudo -n true 2>/dev/null || { [[ -t 0 ]] && sudo -v; }; } ||
+            die "installing them needs root or sudo: apt-get install ${missing[*]}"
+    fi
+    echo "Installing them with apt-get."
+    local apt=("${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300)
+    "${apt[@]}" update || echo "apt-get update failed; trying with the package lists at hand."
+    "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >/dev/null || die "cannot install ${missing[*]}"
+}

@@ -1,0 +1,24 @@
+add_library(test_support STATIC support/command.c support/records.c)
+target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(test_support PUBLIC hangguard_proc hangguard::criterion hangguard::jansson)
+
+# hangguard_suite(NAME SOURCES... LINK ...): a Criterion program. scripts/test counts the tests from its TAP file.
+function(hangguard_suite name)
+    cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "LINK")
+    add_executable(test_${name} ${arg_UNPARSED_ARGUMENTS})
+    set_target_properties(test_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+    target_link_libraries(test_${name} PRIVATE test_support ${arg_LINK})
+    add_test(NAME ${name} COMMAND test_${name} --jobs 4 --tap=${PROJECT_BINARY_DIR}/tests/${name}.tap)
+    # Without abort_on_error, Criterion passes a test that leaks.
+    set_tests_properties(${name} PROPERTIES TIMEOUT 900 ENVIRONMENT ASAN_OPTIONS=abort_on_error=1)
+endfunction()
+
+# hangguard_fixture(NAME SOURCES... LINK ...): a program for tests to run. It is on their PATH.
+function(hangguard_fixture name)
+    cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "LINK")
+    add_executable(${name} ${arg_UNPARSED_ARGUMENTS})
+    set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/fixtures)
+    target_link_libraries(${name} PRIVATE Threads::Threads ${arg_LINK})
+endfunction()
+
+add_subdirectory(unit)

@@ -1,0 +1,2 @@
+hangguard_suite(duration duration.c LINK hangguard_base)
+hangguard_suite(text text.c LINK hangguard_text)

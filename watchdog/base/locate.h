@@ -1,0 +1,13 @@
+/* Finds hangguard's other programs relative to this one, so that a prefix can be moved. PATH is never searched. */
+#ifndef HANGGUARD_BASE_LOCATE_H
+#define HANGGUARD_BASE_LOCATE_H
+
+#include <limits.h>
+
+/* `relative`, seen from the folder that really holds `file`. Returns 0 or a negative errno. */
+int locate_beside(const char *file, const char *relative, char ret_path[PATH_MAX]);
+
+/* A program in lib/hangguard/, from a program in bin/ or in that folder itself. */
+int locate_helper(const char *name, char ret_path[PATH_MAX]);
+
+#endif

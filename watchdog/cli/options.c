@@ -1,0 +1,139 @@
+#include "cli/options.h"
+
+#include "base/cleanup.h"
+#include "base/duration.h"
+#include "base/error.h"
+#include "text/escape.h"
+#include "text/secrets.h"
+
+#include <getopt.h>
+#include <string.h>
+
+enum {
+    MAX_OPTIONS = 32,
+    /* getopt's values for long options, above those of any letter. */
+    VALUE_HELP = 256,
+    VALUE_VERSION,
+    VALUE_FIRST_SPEC,
+};
+
+int usage_error(const char *format, ...)
+{
+    char text[1024];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    AUTO_FREE char *masked = secrets_mask(text);
+    AUTO_FREE char *printable = masked ? text_to_printable(masked) : NULL;
+    fprintf(stderr, "hangguard: %s\n", printable ? printable : strerror(ENOMEM));
+    return HANGGUARD_STATUS_WATCHDOG;
+}
+
+int output_finish(int status)
+{
+    if (fflush(stdout) != 0 || ferror(stdout))
+        return usage_error("cannot write standard output: %s", strerror(errno));
+    return status;
+}
+
+int version_print(void)
+{
+    puts("hangguard " HANGGUARD_VERSION);
+    return output_finish(0);
+}
+
+static void help_print_option(const option_spec *spec)
+{
+    char short_form[] = {'-', spec->letter, ',', ' ', '\0'};
+    char form[64];
+    snprintf(form, sizeof form, "%s--%s %s", spec->letter ? short_form : "", spec->name,
+             spec->value_name ? spec->value_name : "");
+    printf("  %-26s %s\n", form, spec->help);
+}
+
+static int help_print(const subcommand *command)
+{
+    printf("usage: hangguard %s [OPTION]... %s\n%s\n\n", command->name, command->operands, command->summary);
+    for (const option_spec *spec = command->options; spec->name; spec++)
+        help_print_option(spec);
+    help_print_option(&(option_spec){.name = "help", .letter = 'h', .help = "show this help"});
+    help_print_option(&(option_spec){.name = "version", .help = "show the version"});
+    if (command->details)
+        printf("\n%s\n", command->details);
+    return output_finish(0);
+}
+
+static const option_spec *spec_find(const subcommand *command, int value)
+{
+    for (const option_spec *spec = command->options; spec->name; spec++)
+        if (value == VALUE_FIRST_SPEC + (spec - command->options) || (spec->letter && value == spec->letter))
+            return spec;
+    return NULL;
+}
+
+static int bad_option_report(const subcommand *command, int value, const char *argument)
+{
+    const option_spec *spec = spec_find(command, optopt);
+    if (spec)
+        return usage_error(value == ':' ? "--%s needs a value" : "--%s takes no value", spec->name);
+    char short_form[] = {'-', (char)optopt, '\0'};
+    const char *shown = optopt > 0 && optopt < VALUE_HELP ? short_form : argument;
+    return usage_error("unknown option '%.*s'; see 'hangguard %s --help'", (int)strcspn(shown, "="), shown,
+                       command->name);
+}
+
+int options_parse(const subcommand *command, int argc, char **argv, void *settings)
+{
+    struct option long_options[MAX_OPTIONS + 3] = {
+        {"help", no_argument, NULL, VALUE_HELP},
+        {"version", no_argument, NULL, VALUE_VERSION},
+    };
+    char letters[2 * MAX_OPTIONS + 4] = "";
+    char *letter = stpcpy(letters, command->wraps_command ? "+:h" : ":h");
+    for (int i = 0; i < MAX_OPTIONS && command->options[i].name; i++) {
+        const option_spec *spec = &command->options[i];
+        long_options[i + 2] =
+            (struct option){spec->name, spec->value_name ? required_argument : no_argument, NULL, VALUE_FIRST_SPEC + i};
+        if (spec->letter)
+            *letter++ = spec->letter;
+        if (spec->letter && spec->value_name)
+            *letter++ = ':';
+    }
+
+    for (int value; (value = getopt_long(argc, argv, letters, long_options, NULL)) != -1;) {
+        if (value == 'h' || value == VALUE_HELP)
+            exit(help_print(command));
+        if (value == VALUE_VERSION)
+            exit(version_print());
+        const option_spec *spec = spec_find(command, value);
+        if (!spec)
+            exit(bad_option_report(command, value, argv[optind - 1]));
+        char flag[64];
+        snprintf(flag, sizeof flag, "--%s", spec->name);
+        hangguard_error error;
+        if (spec->parse(flag, optarg, (char *)settings + spec->offset, &error) < 0)
+            exit(usage_error("%s", error.text));
+    }
+    return optind;
+}
+
+int option_switch(const char *flag, const char *text, void *field, hangguard_error *ret_error)
+{
+    (void)flag, (void)text, (void)ret_error;
+    *(bool *)field = true;
+    return 0;
+}
+
+int option_text(const char *flag, const char *text, void *field, hangguard_error *ret_error)
+{
+    if (!*text)
+        return FAILURE(ret_error, -EINVAL, "%s: the value is empty", flag);
+    *(const char **)field = text;
+    return 0;
+}
+
+int option_duration(const char *flag, const char *text, void *field, hangguard_error *ret_error)
+{
+    return duration_parse(flag, text, field, ret_error);
+}

@@ -1,0 +1,9 @@
+/* Each is defined in the file of its name, and listed in main.c. */
+#ifndef HANGGUARD_CLI_SUBCOMMANDS_H
+#define HANGGUARD_CLI_SUBCOMMANDS_H
+
+#include "cli/options.h"
+
+extern const subcommand stress_subcommand;
+
+#endif

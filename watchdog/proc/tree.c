@@ -1,0 +1,109 @@
+/* Reads all of /proc rather than the `children` files, which kernels may lack and which skip entries while a
+ * process has children that exit. */
+#include "proc/tree.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <search.h>
+#include <stdlib.h>
+
+/* Longer chains of parents are left for a later walk, when their top has been ended. It bounds the stack. */
+enum {
+    MAX_UNSEEN_ANCESTORS = 4096
+};
+
+typedef struct place {
+    proc_id id;
+    bool open; /* its children are in the tree, and wanted */
+} place;
+
+typedef struct walk {
+    pid_t root;
+    proc_visitor *visit;
+    void *context;
+    void *places; /* tsearch tree of place, by pid */
+    int error;
+} walk;
+
+static int place_compare(const void *a, const void *b)
+{
+    return ((const place *)a)->id.pid - ((const place *)b)->id.pid;
+}
+
+static const place *walk_to(walk *state, pid_t pid, int depth);
+
+// NOLINTNEXTLINE(misc-no-recursion): bounded by MAX_UNSEEN_ANCESTORS
+static bool is_wanted(walk *state, proc_stat *process, int depth)
+{
+    while (process->ppid != state->root) {
+        if (process->ppid <= 0 || depth >= MAX_UNSEEN_ANCESTORS)
+            return false;
+        const place *parent = walk_to(state, process->ppid, depth + 1);
+        if (parent && !parent->open)
+            return false;
+        /* A parent that is still the same process was the parent a moment ago, and no stranger with its pid. */
+        proc_stat check;
+        if (parent && proc_stat_refresh(parent->id, &check) == 0)
+            return true;
+        pid_t lost_parent = process->ppid;
+        if (proc_stat_refresh(process->id, process) != 0 || process->ppid == lost_parent)
+            return false;
+    }
+    return true;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): bounded by MAX_UNSEEN_ANCESTORS
+static const place *walk_to(walk *state, pid_t pid, int depth)
+{
+    place *const *known = tfind(&(place){.id.pid = pid}, &state->places, place_compare);
+    if (known)
+        return *known;
+
+    proc_stat process;
+    int result = proc_stat_read(pid, &process);
+    if (result != 0) {
+        /* Under hidepid, other users' processes refuse. */
+        if (result != -ESRCH && result != -EACCES && result != -EPERM)
+            state->error = result;
+        return NULL;
+    }
+    place *found = calloc(1, sizeof *found);
+    if (found)
+        found->id = process.id;
+    if (!found || !tsearch(found, &state->places, place_compare)) {
+        free(found);
+        state->error = -ENOMEM;
+        return NULL;
+    }
+    if (pid != state->root && is_wanted(state, &process, depth))
+        found->open = state->visit(&process, state->context);
+    return found;
+}
+
+int proc_tree_walk(pid_t root, proc_visitor *visit, void *context)
+{
+    DIR *proc = opendir("/proc");
+    if (!proc)
+        return -errno;
+    walk state = {.root = root, .visit = visit, .context = context};
+    for (const struct dirent *entry; (entry = readdir(proc));) {
+        pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+        if (pid > 0)
+            walk_to(&state, pid, 0);
+    }
+    closedir(proc);
+    tdestroy(state.places, free);
+    return state.error;
+}
+
+bool proc_descends_from(pid_t pid, pid_t ancestor)
+{
+    proc_stat process;
+    for (int depth = 0; pid > 0 && depth < MAX_UNSEEN_ANCESTORS; depth++, pid = process.ppid) {
+        if (pid == ancestor)
+            return true;
+        if (proc_stat_read(pid, &process) != 0)
+            break;
+    }
+    return false;
+}

@@ -1,0 +1,50 @@
+#include "record/json.h"
+
+#include "base/cleanup.h"
+#include "text/escape.h"
+#include "text/secrets.h"
+#include "text/signals.h"
+
+#include <string.h>
+
+static json_t *json_from_bytes(const char *bytes)
+{
+    AUTO_FREE char *valid = bytes ? text_to_utf8(bytes, strlen(bytes)) : NULL;
+    return valid ? json_string(valid) : json_null();
+}
+
+json_t *json_user_text(const char *text)
+{
+    AUTO_FREE char *masked = text ? secrets_mask(text) : NULL;
+    return json_from_bytes(masked);
+}
+
+json_t *json_user_argv(const char *const *argv)
+{
+    json_t *array = json_array();
+    for (size_t i = 0; argv[i]; i++) {
+        AUTO_FREE char *masked = secrets_mask_argument(i ? argv[i - 1] : NULL, argv[i]);
+        json_array_append_new(array, json_from_bytes(masked));
+    }
+    return array;
+}
+
+json_t *json_known_integer(int64_t value)
+{
+    return value < 0 ? json_null() : json_integer(value);
+}
+
+json_t *json_known_real(double value)
+{
+    return value < 0 ? json_null() : json_real(value);
+}
+
+json_t *json_seconds(nanos duration)
+{
+    return duration == NEVER ? json_null() : json_known_real(nanos_to_seconds(duration));
+}
+
+json_t *json_signal(int signal)
+{
+    return signal > 0 ? json_string(signal_name(signal).text) : json_null();
+}

@@ -1,0 +1,101 @@
+/* libbsd's vis() follows the locale, which a watchdog must not depend on, so this decodes UTF-8 itself. */
+#include "text/escape.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* The length of the valid sequence at `bytes`, or 0. */
+static size_t utf8_decode(const unsigned char *bytes, size_t available, uint32_t *ret_code_point)
+{
+    static const uint32_t smallest_of_length[] = {0, 0, 0x80, 0x800, 0x10000};
+    *ret_code_point = bytes[0];
+    if (bytes[0] < 0x80)
+        return 1;
+    size_t length = bytes[0] >= 0xf0 ? 4 : bytes[0] >= 0xe0 ? 3 : 2;
+    if (bytes[0] < 0xc0 || bytes[0] > 0xf4 || length > available)
+        return 0;
+    uint32_t code_point = bytes[0] & (0x7fU >> length);
+    for (size_t i = 1; i < length; i++) {
+        if ((bytes[i] & 0xc0) != 0x80)
+            return 0;
+        code_point = code_point << 6 | (bytes[i] & 0x3f);
+    }
+    bool is_surrogate = code_point >= 0xd800 && code_point <= 0xdfff;
+    *ret_code_point = code_point;
+    return code_point < smallest_of_length[length] || code_point > 0x10ffff || is_surrogate ? 0 : length;
+}
+
+char *text_to_utf8(const char *bytes, size_t length)
+{
+    char *result = malloc(length * 3 + 1);
+    if (!result)
+        return NULL;
+    char *out = result;
+    for (size_t at = 0; at < length;) {
+        uint32_t code_point;
+        size_t valid = bytes[at] ? utf8_decode((const unsigned char *)bytes + at, length - at, &code_point) : 0;
+        out = valid ? mempcpy(out, bytes + at, valid) : stpcpy(out, "\xef\xbf\xbd");
+        at += valid ? valid : 1;
+    }
+    *out = '\0';
+    return result;
+}
+
+static bool is_control(uint32_t code_point)
+{
+    bool reorders_text =
+        (code_point >= 0x2028 && code_point <= 0x202e) || (code_point >= 0x2066 && code_point <= 0x2069);
+    return code_point < 0x20 || (code_point >= 0x7f && code_point < 0xa0) || reorders_text;
+}
+
+char *text_to_printable(const char *text)
+{
+    size_t length = strlen(text);
+    char *result = malloc(length * 4 + 1);
+    if (!result)
+        return NULL;
+    char *out = result;
+    for (size_t at = 0; at < length;) {
+        uint32_t code_point;
+        size_t valid = utf8_decode((const unsigned char *)text + at, length - at, &code_point);
+        if (valid && !is_control(code_point)) {
+            out = mempcpy(out, text + at, valid);
+            at += valid;
+            continue;
+        }
+        unsigned char byte = (unsigned char)text[at++];
+        if (byte == '\n' || byte == '\t')
+            out = stpcpy(out, byte == '\n' ? "\\n" : "\\t");
+        else
+            out += snprintf(out, sizeof "\\xff", "\\x%02x", byte);
+    }
+    *out = '\0';
+    return result;
+}
+
+char *text_to_shell_pattern(const char *text)
+{
+    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.,:+/@%-";
+    size_t length = strlen(text);
+    if (length > 0 && strspn(text, plain) == length)
+        return strdup(text);
+    char *result = malloc(length * 4 + 3);
+    if (!result)
+        return NULL;
+    char *out = stpcpy(result, "'");
+    for (; *text; text++) {
+        if (*text == '\'')
+            out = stpcpy(out, "'\\''");
+        else if (*text < ' ' || *text > '~')
+            *out++ = '?'; /* patterns match bytes, and this one would not survive a copy from a log */
+        else if (strchr("*?[\\", *text))
+            out += snprintf(out, 3, "\\%c", *text);
+        else
+            *out++ = *text;
+    }
+    stpcpy(out, "'");
+    return result;
+}

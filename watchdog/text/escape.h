@@ -1,0 +1,16 @@
+/* Keeps users' bytes from being taken for anything but text. Results are malloc'd, or NULL without memory. */
+#ifndef HANGGUARD_TEXT_ESCAPE_H
+#define HANGGUARD_TEXT_ESCAPE_H
+
+#include <stddef.h>
+
+/* Valid UTF-8: each byte that is not becomes U+FFFD, and so does NUL. */
+char *text_to_utf8(const char *bytes, size_t length);
+
+/* One line that is safe on a terminal and in a CI log: control characters and invalid bytes become \n, \x1b, ... */
+char *text_to_printable(const char *text);
+
+/* A glob pattern that matches exactly `text`, quoted for a shell where that is needed. */
+char *text_to_shell_pattern(const char *text);
+
+#endif

@@ -1,0 +1,146 @@
+#include "text/secrets.h"
+
+#include "base/array.h"
+
+#include <ctype.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define MASK "***"
+
+/* A name is secret if one of its words ends in one of these, so "accessToken" is, and "tokenizer" is not. */
+static const char *const secret_endings[] = {
+    "token",  "secret",    "secrets",   "password",   "passwd",        "passphrase", "credential",
+    "apikey", "accesskey", "secretkey", "privatekey", "authorization", "cookie",     "credentials",
+};
+/* These are too short to be taken for endings: think of "monkey" and "bypass". */
+static const char *const secret_words[] = {"key", "pass", "pwd", "auth", "pat", "bearer"};
+
+static bool is_name_character(char c)
+{
+    return isalnum((unsigned char)c) || c == '_' || c == '-' || c == '.';
+}
+
+static bool word_is_secret(const char *word, size_t length)
+{
+    for (size_t i = 0; i < ARRAY_LENGTH(secret_endings); i++) {
+        size_t ending = strlen(secret_endings[i]);
+        if (length >= ending && strncasecmp(word + length - ending, secret_endings[i], ending) == 0)
+            return true;
+    }
+    for (size_t i = 0; i < ARRAY_LENGTH(secret_words); i++)
+        if (length == strlen(secret_words[i]) && strncasecmp(word, secret_words[i], length) == 0)
+            return true;
+    return false;
+}
+
+static bool name_is_secret(const char *name, size_t length)
+{
+    for (size_t start = 0, end = 0; start < length; start = ++end) {
+        while (end < length && isalpha((unsigned char)name[end]))
+            end++;
+        if (word_is_secret(name + start, end - start))
+            return true;
+    }
+    return false;
+}
+
+static size_t name_length(const char *text)
+{
+    size_t length = 0;
+    while (is_name_character(text[length]))
+        length++;
+    return length;
+}
+
+/* One shell word, with its quoted parts. A quote that never closes is the end of the text around the word. */
+static size_t word_length(const char *text)
+{
+    const char *at = text;
+    while (*at && !strchr(" \t\r\n;&|", *at)) {
+        if (*at == '\'' || *at == '"') {
+            const char *closing = strchr(at + 1, *at);
+            if (!closing && at > text)
+                break;
+            at = closing ? closing : at;
+        } else if (*at == '\\' && at[1]) {
+            at++;
+        }
+        at++;
+    }
+    return (size_t)(at - text);
+}
+
+/* Where the value of a secret name starts in the text after it, and its length: 0 if it has none. */
+static size_t find_value(const char *name, const char *after, const char **ret_value)
+{
+    if (*after == '"' || *after == '\'') /* a key in JSON or Python */
+        after += after[1] == ':' ? 1 : 0;
+    *ret_value = after + 1 + strspn(after + (*after ? 1 : 0), " \t");
+    if (*after == '=') {
+        *ret_value = after + 1;
+        return word_length(*ret_value);
+    }
+    if (*after == ':' && after[1] != ':') { /* "::" joins the parts of a test's name */
+        bool quoted = **ret_value == '"' || **ret_value == '\'';
+        return quoted ? word_length(*ret_value) : strcspn(*ret_value, "'\"\n");
+    }
+    if ((*after == ' ' || *after == '\t') && *name == '-' && strncmp(*ret_value, "--", 2) != 0)
+        return word_length(*ret_value);
+    return 0;
+}
+
+/* The password of "://user:password@host", or all before the @, since a lone token often stands there. */
+static size_t find_url_secret(const char *after, const char **ret_value)
+{
+    const char *user = after + strlen("://");
+    const char *at_sign = memrchr(user, '@', strcspn(user, "/ \t\n"));
+    if (!at_sign)
+        return 0;
+    const char *colon = memchr(user, ':', (size_t)(at_sign - user));
+    *ret_value = colon ? colon + 1 : user;
+    return (size_t)(at_sign - *ret_value);
+}
+
+char *secrets_mask(const char *text)
+{
+    /* A masked value is at least one byte, and follows a name and a separator of at least one each. */
+    char *result = malloc(strlen(text) * 2 + 1);
+    if (!result)
+        return NULL;
+    char *out = result;
+    while (*text) {
+        size_t length = name_length(text);
+        const char *value = NULL;
+        size_t secret_length = 0;
+        if (length && strncmp(text + length, "://", 3) == 0)
+            secret_length = find_url_secret(text + length, &value);
+        else if (text[length] && name_is_secret(text, length))
+            secret_length = find_value(text, text + length, &value);
+        size_t kept = secret_length ? (size_t)(value - text) : length ? length : 1;
+        out = mempcpy(out, text, kept);
+        if (secret_length)
+            out = stpcpy(out, MASK);
+        text += kept + secret_length;
+    }
+    *out = '\0';
+    return result;
+}
+
+char *secrets_mask_argument(const char *previous, const char *argument)
+{
+    bool follows_secret_flag = previous && previous[0] == '-' && !previous[name_length(previous)] &&
+                               name_is_secret(previous, strlen(previous));
+    if (follows_secret_flag && strncmp(argument, "--", 2) != 0)
+        return strdup(MASK);
+
+    /* Here no shell splits the value, so all of the rest belongs to it. */
+    size_t length = name_length(argument);
+    if (argument[length] != '=' || !name_is_secret(argument, length))
+        return secrets_mask(argument);
+    char *result = malloc(length + sizeof "=" MASK);
+    if (result)
+        stpcpy(mempcpy(result, argument, length), "=" MASK);
+    return result;
+}
