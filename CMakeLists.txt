@@ -16,8 +16,10 @@ set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_definitions(_GNU_SOURCE HANGGUARD_VERSION="${PROJECT_VERSION}")
-add_compile_options(-Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wvla "$<$<COMPILE_LANGUAGE:C>:-Wstrict-prototypes>"
+add_compile_options(-Wall -Wextra -Wformat=2 -Wundef -Wvla "$<$<COMPILE_LANGUAGE:C>:-Wstrict-prototypes>"
                     "$<$<COMPILE_LANGUAGE:C>:-Wmissing-prototypes>")
+# GCC's plain -Wshadow also objects to a variable that is named after its type.
+add_compile_options($<IF:$<C_COMPILER_ID:GNU>,-Wshadow=local,-Wshadow>)
 if(HANGGUARD_WERROR)
     add_compile_options(-Werror)
 endif()

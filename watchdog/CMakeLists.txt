@@ -12,13 +12,56 @@ function(hangguard_helper target)
     install(TARGETS ${target} DESTINATION ${HANGGUARD_HELPER_DIR})
 endfunction()
 
-hangguard_part(hangguard_base base/duration.c base/locate.c)
+hangguard_part(hangguard_base base/descriptors.c base/duration.c base/locate.c base/names.c base/thread.c
+               LINK Threads::Threads)
 target_compile_definitions(hangguard_base PRIVATE HANGGUARD_BIN_TO_LIB="${HANGGUARD_BIN_TO_LIB}")
-hangguard_part(hangguard_proc proc/signal.c proc/stat.c proc/tree.c LINK hangguard_base)
+hangguard_part(hangguard_proc proc/signal.c proc/stat.c proc/timeboxed.c proc/tree.c LINK hangguard_base)
+hangguard_part(hangguard_protocol protocol/protocol.c)
 hangguard_part(hangguard_text text/escape.c text/secrets.c text/signals.c LINK hangguard::bsd)
-hangguard_part(hangguard_record record/json.c LINK hangguard_text hangguard::jansson)
+hangguard_part(hangguard_record record/json.c record/origin.c record/outlet.c record/recorder.c record/report_file.c
+               LINK hangguard_base hangguard_text hangguard::jansson)
+hangguard_part(hangguard_supervisor
+    supervisor/backstop.c
+    supervisor/conclusion.c
+    supervisor/engine.c
+    supervisor/escalation.c
+    supervisor/hang.c
+    supervisor/launch.c
+    supervisor/leak.c
+    supervisor/ledger.c
+    supervisor/quarry.c
+    supervisor/recognize.c
+    supervisor/roster.c
+    supervisor/scope.c
+    supervisor/takedown.c
+    supervisor/tally.c
+    supervisor/time_limit.c
+    supervisor/watch.c
+    LINK hangguard_proc hangguard_record hangguard::uv)
+hangguard_part(hangguard_wrapper wrapper/command.c wrapper/heartbeat.c wrapper/lock.c wrapper/notice.c wrapper/relay.c
+               wrapper/run.c wrapper/timeout.c wrapper/wrapper.c LINK hangguard_supervisor)
 
-add_executable(hangguard_cli cli/main.c cli/options.c cli/stress.c)
+add_executable(hangguard-supervisor server/main.c server/outer_guard.c server/requests.c server/server.c server/wards.c)
+target_link_libraries(hangguard-supervisor PRIVATE hangguard_protocol hangguard_supervisor)
+hangguard_helper(hangguard-supervisor)
+
+# The two files of base/ are named here because they define public functions, which a static library would not offer.
+add_library(hangguard SHARED client/connection.c client/process.c client/scope.c base/duration.c base/names.c)
+add_library(hangguard::hangguard ALIAS hangguard)
+set_target_properties(hangguard PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0 PUBLIC_HEADER include/hangguard.h)
+target_include_directories(hangguard PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+target_link_libraries(hangguard PRIVATE hangguard_proc hangguard_protocol ${CMAKE_DL_LIBS})
+target_link_options(hangguard PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/client/exports.map)
+add_dependencies(hangguard hangguard-supervisor)
+install(TARGETS hangguard)
+
+add_executable(hangguard_cli
+    cli/main.c
+    cli/options.c
+    cli/run.c
+    cli/stress.c
+    cli/timeout.c
+)
 set_target_properties(hangguard_cli PROPERTIES OUTPUT_NAME hangguard)
-target_link_libraries(hangguard_cli PRIVATE hangguard_base hangguard_text)
+target_link_libraries(hangguard_cli PRIVATE hangguard_wrapper)
 install(TARGETS hangguard_cli)

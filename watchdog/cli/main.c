@@ -5,6 +5,8 @@
 #include <string.h>
 
 static const subcommand *const subcommands[] = {
+    &run_subcommand,
+    &timeout_subcommand,
     &stress_subcommand,
 };
 

@@ -5,12 +5,15 @@
 #include "base/error.h"
 #include "text/escape.h"
 #include "text/secrets.h"
+#include "text/signals.h"
 
 #include <getopt.h>
+#include <poll.h>
 #include <string.h>
 
 enum {
     MAX_OPTIONS = 32,
+    READER_PATIENCE_MS = 1000,
     /* getopt's values for long options, above those of any letter. */
     VALUE_HELP = 256,
     VALUE_VERSION,
@@ -26,7 +29,9 @@ int usage_error(const char *format, ...)
     va_end(arguments);
     AUTO_FREE char *masked = secrets_mask(text);
     AUTO_FREE char *printable = masked ? text_to_printable(masked) : NULL;
-    fprintf(stderr, "hangguard: %s\n", printable ? printable : strerror(ENOMEM));
+    /* Not even this line is worth waiting for a reader that never comes. */
+    if (poll(&(struct pollfd){.fd = STDERR_FILENO, .events = POLLOUT}, 1, READER_PATIENCE_MS) > 0)
+        fprintf(stderr, "hangguard: %s\n", printable ? printable : strerror(ENOMEM));
     return HANGGUARD_STATUS_WATCHDOG;
 }
 
@@ -136,4 +141,13 @@ int option_text(const char *flag, const char *text, void *field, hangguard_error
 int option_duration(const char *flag, const char *text, void *field, hangguard_error *ret_error)
 {
     return duration_parse(flag, text, field, ret_error);
+}
+
+int option_signal(const char *flag, const char *text, void *field, hangguard_error *ret_error)
+{
+    int signal = signal_parse(text);
+    if (signal < 0)
+        return FAILURE(ret_error, -EINVAL, "%s: '%.64s' is not a signal (such as INT, SIGUSR1 or 2)", flag, text);
+    *(int *)field = signal;
+    return 0;
 }

@@ -34,6 +34,7 @@ int options_parse(const subcommand *command, int argc, char **argv, void *settin
 option_parser option_switch;   /* bool */
 option_parser option_text;     /* const char *, not empty */
 option_parser option_duration; /* nanos */
+option_parser option_signal;   /* int */
 
 /* Prints one line, safe and with secrets masked, on standard error. Returns 125. */
 __attribute__((format(printf, 1, 2))) int usage_error(const char *format, ...);

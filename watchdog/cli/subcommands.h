@@ -4,6 +4,8 @@
 
 #include "cli/options.h"
 
+extern const subcommand run_subcommand;
+extern const subcommand timeout_subcommand;
 extern const subcommand stress_subcommand;
 
 #endif

@@ -19,6 +19,7 @@ typedef struct place {
 
 typedef struct walk {
     pid_t root;
+    proc_visitor *claims;
     proc_visitor *visit;
     void *context;
     void *places; /* tsearch tree of place, by pid */
@@ -75,17 +76,24 @@ static const place *walk_to(walk *state, pid_t pid, int depth)
         state->error = -ENOMEM;
         return NULL;
     }
-    if (pid != state->root && is_wanted(state, &process, depth))
+    if (pid == state->root)
+        return found;
+    if (is_wanted(state, &process, depth) || (state->claims && state->claims(&process, state->context)))
         found->open = state->visit(&process, state->context);
     return found;
 }
 
 int proc_tree_walk(pid_t root, proc_visitor *visit, void *context)
 {
+    return proc_tree_walk_claiming(root, NULL, visit, context);
+}
+
+int proc_tree_walk_claiming(pid_t root, proc_visitor *claims, proc_visitor *visit, void *context)
+{
     DIR *proc = opendir("/proc");
     if (!proc)
         return -errno;
-    walk state = {.root = root, .visit = visit, .context = context};
+    walk state = {.root = root, .claims = claims, .visit = visit, .context = context};
     for (const struct dirent *entry; (entry = readdir(proc));) {
         pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
         if (pid > 0)

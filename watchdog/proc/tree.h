@@ -12,6 +12,9 @@ typedef bool proc_visitor(const proc_stat *process, void *context);
  * again to be sure. Returns 0, or a negative errno if it could not look everywhere. */
 int proc_tree_walk(pid_t root, proc_visitor *visit, void *context);
 
+/* The same, but also visits each process that `claims` picks out, whatever its parent, and what is below those. */
+int proc_tree_walk_claiming(pid_t root, proc_visitor *claims, proc_visitor *visit, void *context);
+
 /* Whether `pid` is `ancestor` or below it. */
 bool proc_descends_from(pid_t pid, pid_t ancestor);
 

@@ -29,6 +29,22 @@ json_t *json_user_argv(const char *const *argv)
     return array;
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): Jansson's parser bounds the depth
+json_t *json_masked_copy(json_t *value)
+{
+    if (json_is_string(value))
+        return json_user_text(json_string_value(value));
+    json_t *copy = json_copy(value);
+    size_t index;
+    const char *key;
+    json_t *part;
+    json_array_foreach (value, index, part)
+        json_array_set_new(copy, index, json_masked_copy(part));
+    json_object_foreach (value, key, part)
+        json_object_set_new(copy, key, json_masked_copy(part));
+    return copy;
+}
+
 json_t *json_known_integer(int64_t value)
 {
     return value < 0 ? json_null() : json_integer(value);

@@ -15,6 +15,9 @@ json_t *json_user_text(const char *text);
 /* A NULL-terminated command line as an array, with secrets masked. */
 json_t *json_user_argv(const char *const *argv);
 
+/* A deep copy in which the secrets in all strings are masked. */
+json_t *json_masked_copy(json_t *value);
+
 /* These give null for a negative value, and the last also for NEVER. */
 json_t *json_known_integer(int64_t value);
 json_t *json_known_real(double value);

@@ -1,6 +1,9 @@
 /* libbsd's vis() follows the locale, which a watchdog must not depend on, so this decodes UTF-8 itself. */
 #include "text/escape.h"
 
+#include "base/cleanup.h"
+#include "text/secrets.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -74,6 +77,20 @@ char *text_to_printable(const char *text)
     }
     *out = '\0';
     return result;
+}
+
+shown_text text_show(const char *text)
+{
+    shown_text shown;
+    AUTO_FREE char *masked = secrets_mask(text);
+    AUTO_FREE char *printable = masked ? text_to_printable(masked) : NULL;
+    if (snprintf(shown.text, sizeof shown.text, "%s", printable ? printable : "?") >= (int)sizeof shown.text) {
+        char *cut = shown.text + sizeof shown.text - sizeof "...";
+        while ((*cut & 0xc0) == 0x80)
+            cut--;
+        memcpy(cut, "...", sizeof "...");
+    }
+    return shown;
 }
 
 char *text_to_shell_pattern(const char *text)

@@ -10,6 +10,13 @@ char *text_to_utf8(const char *bytes, size_t length);
 /* One line that is safe on a terminal and in a CI log: control characters and invalid bytes become \n, \x1b, ... */
 char *text_to_printable(const char *text);
 
+typedef struct shown_text {
+    char text[400];
+} shown_text;
+
+/* For a message: printable, with secrets masked, and cut with "..." if it is long. */
+shown_text text_show(const char *text);
+
 /* A glob pattern that matches exactly `text`, quoted for a shell where that is needed. */
 char *text_to_shell_pattern(const char *text);
 

@@ -1,0 +1,39 @@
+#include "base/thread.h"
+
+#include <errno.h>
+#include <signal.h>
+
+/* The default is `ulimit -s`, which some runners set to more than `ulimit -v` leaves. */
+#define STACK_BYTES ((size_t)512 * 1024)
+
+int thread_start_detached(void *(*run)(void *), void *argument)
+{
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+    pthread_attr_setstacksize(&attributes, STACK_BYTES);
+    sigset_t all;
+    sigset_t previous;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &previous);
+    pthread_t thread;
+    int error = pthread_create(&thread, &attributes, run, argument);
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    pthread_attr_destroy(&attributes);
+    return -error;
+}
+
+void condition_init(pthread_cond_t *condition)
+{
+    pthread_condattr_t attributes;
+    pthread_condattr_init(&attributes);
+    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+    pthread_cond_init(condition, &attributes);
+    pthread_condattr_destroy(&attributes);
+}
+
+bool condition_wait_until(pthread_cond_t *condition, pthread_mutex_t *mutex, nanos deadline)
+{
+    struct timespec until = nanos_to_timespec(deadline);
+    return pthread_cond_timedwait(condition, mutex, &until) != ETIMEDOUT;
+}

@@ -1,0 +1,19 @@
+#ifndef HANGGUARD_BASE_THREAD_H
+#define HANGGUARD_BASE_THREAD_H
+
+#include "base/clock.h"
+
+#include <pthread.h>
+#include <stdbool.h>
+
+/* Starts a thread that nobody joins, because it may be stuck for good. It takes no signals. Returns 0 or a negative
+ * errno. */
+int thread_start_detached(void *(*run)(void *), void *argument);
+
+/* A condition whose timeouts follow the monotonic clock. */
+void condition_init(pthread_cond_t *condition);
+
+/* False once `deadline` has passed. */
+bool condition_wait_until(pthread_cond_t *condition, pthread_mutex_t *mutex, nanos deadline);
+
+#endif

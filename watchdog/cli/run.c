@@ -1,0 +1,147 @@
+#include "base/descriptors.h"
+#include "base/error.h"
+#include "cli/subcommands.h"
+#include "wrapper/job.h"
+#include "wrapper/lock.h"
+
+#include <bsd/stdlib.h>
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+#define DEFAULT_LOCK_WAIT (3600 * SECOND)
+
+enum {
+    MAX_RETRIES = 1000,
+    MAX_KEEP_PATTERNS = 64,
+};
+
+typedef struct run_options {
+    job job;
+    nanos timeout;
+    nanos idle;
+    const char *report;
+    const char *keep[MAX_KEEP_PATTERNS + 1];
+} run_options;
+
+static int option_leaks(const char *flag, const char *text, void *field, hangguard_error *ret_error)
+{
+    static const char *const names[] = {
+        [HANGGUARD_LEAKS_KILL] = "kill", [HANGGUARD_LEAKS_FAIL] = "fail", [HANGGUARD_LEAKS_KEEP] = "keep"};
+    for (hangguard_leaks leaks = HANGGUARD_LEAKS_KILL; leaks <= HANGGUARD_LEAKS_KEEP; leaks++) {
+        if (strcmp(text, names[leaks]) == 0) {
+            *(hangguard_leaks *)field = leaks;
+            return 0;
+        }
+    }
+    return FAILURE(ret_error, -EINVAL, "%s: '%.64s' is not kill, fail or keep", flag, text);
+}
+
+static int option_keep(const char *flag, const char *text, void *field, hangguard_error *ret_error)
+{
+    const char **patterns = field;
+    size_t count = 0;
+    while (patterns[count])
+        count++;
+    if (count == MAX_KEEP_PATTERNS)
+        return FAILURE(ret_error, -E2BIG, "%s: the limit is %d patterns", flag, MAX_KEEP_PATTERNS);
+    return option_text(flag, text, (void *)&patterns[count], ret_error);
+}
+
+static int option_retries(const char *flag, const char *text, void *field, hangguard_error *ret_error)
+{
+    const char *problem;
+    *(int *)field = (int)strtonum(text, 0, MAX_RETRIES, &problem);
+    return problem ? FAILURE(ret_error, -EINVAL, "%s: '%.64s' is not a number from 0 to %d", flag, text, MAX_RETRIES)
+                   : 0;
+}
+
+#define FIELD(name) offsetof(run_options, name)
+
+static const option_spec run_option_specs[] = {
+    {"timeout", "D", "limit for the command; 0 for none (30s; 120s under compute-sanitizer)", option_duration,
+     FIELD(timeout), 0},
+    {"idle", "D", "limit for no output and no touch of $HANGGUARD_HEARTBEAT", option_duration, FIELD(idle), 0},
+    {"grace", "D", "time from TERM to KILL (5s)", option_duration, FIELD(job.scope.grace), 0},
+    {"outer-guard", "D", "time after a limit within which all is over (30s)", option_duration, FIELD(job.scope.margin),
+     0},
+    {"evidence", "D", "time box for finding out why it hung; 0 for none (2s)", option_duration,
+     FIELD(job.scope.evidence), 0},
+    {"signal", "SIG", "send SIG to the command alone, one grace before the tree is ended", option_signal,
+     FIELD(job.first_signal), 0},
+    {"observe", NULL, "say and record what would be ended, but end nothing", option_switch, FIELD(job.scope.observe),
+     0},
+    {"leaks", "kill|fail|keep", "what to do with processes that outlive the command (kill)", option_leaks,
+     FIELD(job.scope.leaks), 0},
+    {"keep", "PATTERN", "spare daemons whose name or command line matches; may be repeated", option_keep, FIELD(keep),
+     0},
+    {"retries", "N", "run again up to N times after a timeout or failure", option_retries, FIELD(job.retries), 0},
+    {"lock", "NAME", "never overlap with a job on this machine that has the same lock", option_text,
+     FIELD(job.lock_name), 0},
+    {"lock-wait", "D", "how long to wait for that lock (1h)", option_duration, FIELD(job.lock_wait), 0},
+    {"name", "NAME", "the job's name in messages and records", option_text, FIELD(job.name), 0},
+    {"report", "FILE", "append records to FILE, as JSON Lines", option_text, FIELD(report), 0},
+    {0},
+};
+
+static int limits_choose(run_options *options, hangguard_error *ret_error)
+{
+    limit_rules rules;
+    int result = limit_rules_read(&rules, ret_error);
+    if (result < 0)
+        return result;
+    job *job = &options->job;
+    bool has_idle_alone = options->idle > 0 && options->timeout == NOT_GIVEN;
+    job->timeout =
+        time_limit_choose(&rules, has_idle_alone ? 0 : options->timeout, job->argv[0], (const char *const *)environ);
+    job->idle = time_limit_choose(&rules, options->idle, NULL, NULL);
+    return 0;
+}
+
+static int run_main(int argc, char **argv)
+{
+    static run_options options = {
+        .timeout = NOT_GIVEN,
+        .job = {.supervise = job_supervise_run,
+                .pauses_when_suspended = true,
+                .lock_fd = -1,
+                .lock_wait = DEFAULT_LOCK_WAIT,
+                .scope = {.grace = DEFAULT_GRACE,
+                          .margin = DEFAULT_MARGIN,
+                          .evidence = DEFAULT_EVIDENCE,
+                          .keep = options.keep,
+                          .timeout_setting = "--timeout",
+                          .keep_setting = "--keep"}},
+    };
+    job *job = &options.job;
+    job->argv = (const char *const *)argv + options_parse(&run_subcommand, argc, argv, &options);
+    if (!job->argv[0])
+        return usage_error("no command given; see 'hangguard run --help'");
+    if (options.idle > 0 && job->scope.leaks == HANGGUARD_LEAKS_KEEP)
+        return usage_error("--idle cannot be used with --leaks keep: what is kept would lose its output");
+
+    descriptors_plug_standard();
+    hangguard_error error;
+    if (limits_choose(&options, &error) < 0 ||
+        (job->lock_name && (job->lock_fd = lock_open(job->lock_name, &error)) < 0) ||
+        scope_prepare(&job->scope, options.report, &error) < 0)
+        return usage_error("%s", error.text);
+    return job_wrap(job);
+}
+
+const subcommand run_subcommand = {
+    .name = "run",
+    .operands = "[--] COMMAND...",
+    .summary = "Run a command under timeouts, and leave nothing of it behind.",
+    .details = "Durations are 500ms, 1.5s, 10m, 2h, 1d, 1m30s or bare seconds.\n\n"
+               "Exit status, the first that applies:\n"
+               "  122    a process could not be ended, or the job's GPU memory is still held\n"
+               "  124    timeout\n"
+               "  128+N  cancelled by signal N\n"
+               "         the command's own status, if it failed\n"
+               "  125    bad usage or hangguard's own failure; 126 not executable; 127 not found\n"
+               "  123    it passed but leaked, under --leaks fail",
+    .options = run_option_specs,
+    .wraps_command = true,
+    .main = run_main,
+};

@@ -1,0 +1,126 @@
+/* The public functions that concern a whole scope. */
+#include "base/cleanup.h"
+#include "base/error.h"
+#include "client/connection.h"
+#include "client/sized.h"
+#include "client/string_list.h"
+
+#include <math.h>
+
+const char *hangguard_version(void)
+{
+    return HANGGUARD_VERSION;
+}
+
+static const char *options_problem(const hangguard_options *options)
+{
+    if (isnan(options->timeout_s) || isnan(options->grace_s) || isnan(options->outer_guard_s) ||
+        isnan(options->evidence_s))
+        return "a duration is not a number";
+    if ((unsigned)options->leaks > HANGGUARD_LEAKS_KEEP)
+        return "leaks is no hangguard_leaks";
+    return NULL;
+}
+
+int hangguard_open(const hangguard_options *given, hangguard_scope **ret_scope, hangguard_error *ret_error)
+{
+    if (!ret_scope)
+        return FAILURE(ret_error, -EINVAL, "hangguard_open: ret_scope is NULL");
+    *ret_scope = NULL;
+    hangguard_options options;
+    const char *problem = sized_read(&options, sizeof options, given)
+                              ? options_problem(&options)
+                              : "their size is not set (use HANGGUARD_INIT), or they are from a newer version";
+    if (problem)
+        return FAILURE(ret_error, -EINVAL, "bad options: %s", problem);
+
+    AUTO_STRING_LIST string_list strings = {0};
+    string_list_add(&strings, options.test);
+    string_list_add(&strings, options.report);
+    string_list_add(&strings, options.timeout_setting);
+    string_list_add_all(&strings, options.keep);
+    if (strings.failed)
+        return FAILURE(ret_error, -ENOMEM, "cannot open a scope: %s", strerror(ENOMEM));
+    exchange opening = {
+        .request = {.kind = REQUEST_OPEN,
+                    .seconds = options.timeout_s,
+                    .open = {.leaks = options.leaks,
+                             .grace_s = options.grace_s,
+                             .outer_guard_s = options.outer_guard_s,
+                             .evidence_s = options.evidence_s}},
+        .strings = strings.items,
+        .string_count = strings.count,
+        .fds = &options.summary_fd,
+        .fd_count = options.summary_fd > 0,
+    };
+    return connection_open(options.supervisor, &opening, ret_scope, ret_error);
+}
+
+static int call_plain(hangguard_scope *scope, request_kind kind)
+{
+    return connection_call(scope, &(exchange){.request.kind = kind});
+}
+
+int hangguard_pause(hangguard_scope *scope)
+{
+    return call_plain(scope, REQUEST_PAUSE);
+}
+
+int hangguard_resume(hangguard_scope *scope)
+{
+    return call_plain(scope, REQUEST_RESUME);
+}
+
+int hangguard_sweep(hangguard_scope *scope)
+{
+    return call_plain(scope, REQUEST_SWEEP);
+}
+
+int hangguard_cancel(hangguard_scope *scope)
+{
+    return call_plain(scope, REQUEST_CANCEL);
+}
+
+int hangguard_fd(const hangguard_scope *scope)
+{
+    return scope ? scope->results_fd : -EINVAL;
+}
+
+const char *hangguard_diagnosis(hangguard_scope *scope)
+{
+    const char *text = call_plain(scope, REQUEST_DIAGNOSIS) == 0 ? attachments_string(&scope->received, 0) : NULL;
+    return text ? text : "";
+}
+
+int hangguard_renew(hangguard_scope *scope, const char *test, double timeout_s)
+{
+    if (isnan(timeout_s))
+        return -EINVAL;
+    exchange call = {
+        .request = {.kind = REQUEST_RENEW, .seconds = timeout_s}, .strings = &test, .string_count = test != NULL};
+    return connection_call(scope, &call);
+}
+
+int hangguard_emit(hangguard_scope *scope, const char *event, const char *fields)
+{
+    exchange call = {.request.kind = REQUEST_EMIT, .strings = (const char *[]){event, fields}, .string_count = 2};
+    return connection_call(scope, &call);
+}
+
+int hangguard_close(hangguard_scope *scope, const hangguard_verdict *verdict, hangguard_summary *ret_summary)
+{
+    if (!scope)
+        return 0;
+    exchange call = {.request.kind = REQUEST_CLOSE};
+    bool valid = sized_read(&call.request.verdict, sizeof call.request.verdict, verdict) && sized_is_valid(ret_summary);
+    if (!valid) /* it must still close, and must not pass */
+        call.request.verdict = (hangguard_verdict){.reason = HANGGUARD_REASON_WATCHDOG};
+    int result = connection_call(scope, &call);
+    connection_close(scope);
+    if (result < 0)
+        call.reply.summary =
+            (hangguard_summary){.exit_status = HANGGUARD_STATUS_WATCHDOG, .reason = HANGGUARD_REASON_WATCHDOG};
+    if (sized_is_valid(ret_summary))
+        sized_write(ret_summary, &call.reply.summary, sizeof call.reply.summary);
+    return valid ? result : -EINVAL;
+}

@@ -1,0 +1,171 @@
+#include "protocol/protocol.h"
+
+#include "base/cleanup.h"
+
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+
+#define MAX_STRING_BYTES ((size_t)16 * 1024 * 1024)
+
+/* Each string is a tag, its text and a NUL. */
+enum {
+    TAG_NULL = '-',
+    TAG_TEXT = '+',
+};
+
+/* The last descriptor is the strings' memfd, if the byte after the message says so. */
+typedef union control_buffer {
+    struct cmsghdr header;
+    char bytes[CMSG_SPACE(sizeof(int) * (PROTOCOL_MAX_FDS + 1))];
+} control_buffer;
+
+static int strings_to_memfd(const char *const *strings, size_t count)
+{
+    size_t length = 0;
+    for (size_t i = 0; i < count; i++)
+        length += 2 + (strings[i] ? strlen(strings[i]) : 0);
+    if (length > MAX_STRING_BYTES)
+        return -E2BIG;
+    AUTO_FREE char *bytes = malloc(length);
+    if (!bytes)
+        return -ENOMEM;
+    char *out = bytes;
+    for (size_t i = 0; i < count; i++) {
+        *out++ = strings[i] ? TAG_TEXT : TAG_NULL;
+        out = stpcpy(out, strings[i] ? strings[i] : "") + 1;
+    }
+    AUTO_CLOSE int fd = memfd_create("hangguard-strings", MFD_CLOEXEC);
+    ssize_t written = fd < 0 ? -1 : write(fd, bytes, length);
+    if (written != (ssize_t)length)
+        return written < 0 ? -errno : -ENOSPC;
+    return fd_take(&fd);
+}
+
+int message_send(int socket, const void *message, size_t size, const char *const *strings, size_t string_count,
+                 const int *fds, size_t fd_count)
+{
+    if (fd_count > PROTOCOL_MAX_FDS)
+        return -EINVAL;
+    char has_strings = (char)(string_count > 0);
+    AUTO_CLOSE int strings_fd = has_strings ? strings_to_memfd(strings, string_count) : -1;
+    if (has_strings && strings_fd < 0)
+        return strings_fd;
+
+    struct iovec parts[] = {{(void *)message, size}, {&has_strings, 1}};
+    struct msghdr packet = {.msg_iov = parts, .msg_iovlen = 2};
+    size_t fd_bytes = sizeof(int) * (fd_count + (size_t)has_strings);
+    control_buffer control = {
+        .header = {.cmsg_len = CMSG_LEN(fd_bytes), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS}};
+    if (fd_bytes > 0) {
+        char *out = control.bytes + CMSG_LEN(0);
+        if (fd_count > 0)
+            out = mempcpy(out, fds, sizeof(int) * fd_count);
+        if (has_strings)
+            memcpy(out, &strings_fd, sizeof(int));
+        packet.msg_control = &control;
+        packet.msg_controllen = CMSG_SPACE(fd_bytes);
+    }
+    if (TEMP_FAILURE_RETRY(sendmsg(socket, &packet, MSG_NOSIGNAL)) < 0)
+        return errno == ECONNRESET ? -EPIPE : -errno;
+    return 0;
+}
+
+int strings_decode(const char *bytes, size_t length, attachments *ret_attachments)
+{
+    if (length == 0 || bytes[length - 1] != '\0')
+        return -EBADMSG;
+    size_t count = 0;
+    for (const char *at = bytes; at < bytes + length; at += strlen(at) + 1, count++)
+        if (*at != TAG_TEXT && *at != TAG_NULL)
+            return -EBADMSG;
+    ret_attachments->strings = calloc(count + 1, sizeof(char *));
+    if (!ret_attachments->strings)
+        return -ENOMEM;
+    for (const char *at = bytes; at < bytes + length; at += strlen(at) + 1)
+        ret_attachments->strings[ret_attachments->string_count++] = *at == TAG_TEXT ? at + 1 : NULL;
+    return 0;
+}
+
+static int strings_from_memfd(int fd, attachments *ret_attachments)
+{
+    struct stat file;
+    if (fstat(fd, &file) < 0 || file.st_size <= 0 || (size_t)file.st_size > MAX_STRING_BYTES)
+        return -EBADMSG;
+    ret_attachments->storage = malloc((size_t)file.st_size);
+    if (!ret_attachments->storage)
+        return -ENOMEM;
+    if (pread(fd, ret_attachments->storage, (size_t)file.st_size, 0) != file.st_size)
+        return -EBADMSG;
+    return strings_decode(ret_attachments->storage, (size_t)file.st_size, ret_attachments);
+}
+
+/* Returns the strings' memfd, or -1. */
+static int descriptors_collect(struct msghdr *packet, bool has_strings, attachments *ret_attachments)
+{
+    const struct cmsghdr *header = CMSG_FIRSTHDR(packet);
+    size_t count = header && header->cmsg_type == SCM_RIGHTS ? (header->cmsg_len - CMSG_LEN(0)) / sizeof(int) : 0;
+    int strings_fd = -1;
+    for (size_t i = 0; i < count; i++) {
+        int fd;
+        memcpy(&fd, CMSG_DATA(header) + i * sizeof fd, sizeof fd);
+        if (has_strings && i == count - 1)
+            strings_fd = fd;
+        else if (i < PROTOCOL_MAX_FDS)
+            ret_attachments->fds[ret_attachments->fd_count++] = fd;
+        else
+            close(fd);
+    }
+    return strings_fd;
+}
+
+int message_receive(int socket, void *ret_message, size_t size, attachments *ret_attachments)
+{
+    *ret_attachments = (attachments){0};
+    char has_strings = 0;
+    struct iovec parts[] = {{ret_message, size}, {&has_strings, 1}};
+    control_buffer control;
+    struct msghdr packet = {
+        .msg_iov = parts, .msg_iovlen = 2, .msg_control = &control, .msg_controllen = sizeof control};
+    ssize_t length = TEMP_FAILURE_RETRY(recvmsg(socket, &packet, MSG_DONTWAIT | MSG_CMSG_CLOEXEC));
+    if (length <= 0)
+        return length == 0 || errno == ECONNRESET ? -EPIPE : -errno;
+    AUTO_CLOSE int strings_fd = descriptors_collect(&packet, has_strings, ret_attachments);
+
+    int result = 0;
+    if ((size_t)length < sizeof(uint32_t) || *(const uint32_t *)ret_message != PROTOCOL_VERSION)
+        result = -EPROTONOSUPPORT;
+    else if ((size_t)length != size + 1 || packet.msg_flags & MSG_TRUNC)
+        result = -EBADMSG;
+    else if (packet.msg_flags & MSG_CTRUNC)
+        result = -EMFILE;
+    else if (has_strings)
+        result = strings_from_memfd(strings_fd, ret_attachments);
+    if (result < 0)
+        attachments_free(ret_attachments);
+    return result;
+}
+
+const char *attachments_string(const attachments *attached, size_t index)
+{
+    return index < attached->string_count ? attached->strings[index] : NULL;
+}
+
+const char *const *attachments_list(const attachments *attached, size_t *index)
+{
+    size_t start = *index;
+    while (*index < attached->string_count)
+        if (!attached->strings[(*index)++])
+            return attached->strings + start;
+    return NULL;
+}
+
+void attachments_free(attachments *attached)
+{
+    for (size_t i = 0; i < attached->fd_count; i++)
+        fd_close(&attached->fds[i]);
+    free((void *)attached->strings);
+    free(attached->storage);
+    *attached = (attachments){0};
+}

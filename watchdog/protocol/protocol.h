@@ -1,0 +1,99 @@
+/* Messages between libhangguard and its supervisor: one reply for each request, on a SEQPACKET socket. Strings travel
+ * in a memfd beside the message, because a command line and an environment can outgrow any packet. */
+#ifndef HANGGUARD_PROTOCOL_PROTOCOL_H
+#define HANGGUARD_PROTOCOL_PROTOCOL_H
+
+#include "hangguard.h"
+
+#include <stdbool.h>
+
+/* Raise it with any change to this file or to the public structs in it. */
+#define PROTOCOL_VERSION 1
+
+enum {
+    /* Where the supervisor finds its end of the socket. */
+    PROTOCOL_SOCKET_FD = 3,
+    /* A spawn's own, 0 to 2, and the working directory. */
+    PROTOCOL_MAX_FDS = HANGGUARD_MAX_FDS + 4,
+    /* As a spawn's target: not a descriptor of the child, but its working directory. */
+    PROTOCOL_TARGET_DIRECTORY = -1,
+};
+
+/* With the strings and descriptors that each one carries. A list of strings ends in NULL. */
+typedef enum request_kind {
+    REQUEST_OPEN,  /* test, report, timeout_setting, keep list; summary_fd if any. The reply has hangguard_fd. */
+    REQUEST_SPAWN, /* name, directory, argv list, env list; a descriptor for each target */
+    REQUEST_ADOPT,
+    REQUEST_WAIT,
+    REQUEST_SIGNAL,
+    REQUEST_RENEW, /* test */
+    REQUEST_PAUSE,
+    REQUEST_RESUME,
+    REQUEST_SWEEP,
+    REQUEST_CANCEL,
+    REQUEST_DIAGNOSIS, /* the reply has the text */
+    REQUEST_EMIT,      /* event, fields */
+    REQUEST_CLOSE,
+    REQUEST_KIND_COUNT,
+} request_kind;
+
+/* Durations are as the caller gave them: 0 for the default, negative for off. */
+typedef struct request {
+    uint32_t version;
+    uint32_t kind;
+    hangguard_process process;
+    double seconds; /* the timeout, or how long to wait */
+    union {
+        struct {
+            pid_t host;
+            uint32_t leaks;
+            double grace_s;
+            double outer_guard_s;
+            double evidence_s;
+        } open;
+        int targets[PROTOCOL_MAX_FDS];
+        pid_t pid;
+        int signal;
+        hangguard_verdict verdict;
+    };
+} request;
+
+typedef struct reply {
+    uint32_t version;
+    int32_t result; /* what the library's function returns */
+    union {
+        hangguard_error error;
+        hangguard_exit exit; /* after a spawn or an adoption, only `process` and `pid` */
+        hangguard_summary summary;
+    };
+} reply;
+
+/* What comes with a message. The receiver owns it. */
+typedef struct attachments {
+    int fds[PROTOCOL_MAX_FDS];
+    size_t fd_count;
+    const char **strings; /* entries may be NULL */
+    size_t string_count;
+    char *storage;
+} attachments;
+
+/* Returns 0 or a negative errno: -EPIPE if the peer is gone, -E2BIG for more than 16 MiB of strings. */
+int message_send(int socket, const void *message, size_t size, const char *const *strings, size_t string_count,
+                 const int *fds, size_t fd_count);
+
+/* Does not wait. Returns 0, -EAGAIN, -EPIPE if the peer is gone, -EPROTONOSUPPORT for another version, -EMFILE if
+ * descriptors were lost, or -EBADMSG. */
+int message_receive(int socket, void *ret_message, size_t size, attachments *ret_attachments);
+
+/* Splits `length` bytes into strings that point into them. Returns 0, -EBADMSG or -ENOMEM. */
+int strings_decode(const char *bytes, size_t length, attachments *ret_attachments);
+
+/* The string at `index`, or NULL past the end. */
+const char *attachments_string(const attachments *attached, size_t index);
+
+/* The NULL-terminated list that starts at `*index`, which is moved past it. NULL if it has no end. */
+const char *const *attachments_list(const attachments *attached, size_t *index);
+
+void attachments_free(attachments *attached);
+
+#endif

@@ -1,0 +1,27 @@
+/* Turns an event's own fields into a whole record, and queues it for the report. */
+#ifndef HANGGUARD_RECORD_RECORDER_H
+#define HANGGUARD_RECORD_RECORDER_H
+
+#include "record/json.h"
+#include "record/origin.h"
+#include "record/outlet.h"
+
+#define RECORD_SCHEMA 1
+#define RECORD_MAX_BYTES ((size_t)1024 * 1024)
+
+typedef struct recorder {
+    outlet *outlet; /* NULL if the scope has no report */
+    const record_origin *origin;
+    uint64_t *last_seq; /* lives on when another process takes the scope over */
+    int attempt;
+    char *test;
+    bool lost_record; /* for want of memory */
+} recorder;
+
+/* Takes over `fields`. They cannot replace the common ones, but for `test` and `attempt`. */
+void recorder_write(recorder *writer, const char *event, json_t *fields);
+
+/* The record's line, malloc'd, with its newline. To fit RECORD_MAX_BYTES, the record is cut and marked. */
+char *record_to_line(json_t *record);
+
+#endif

@@ -1,0 +1,84 @@
+/* hangguard-supervisor, which libhangguard starts: reads the first request, and becomes the scope's keeper. */
+#include "base/descriptors.h"
+#include "base/error.h"
+#include "server/server.h"
+#include "supervisor/backstop.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+static int opening_read(opening *result, const request *first, const attachments *attached, hangguard_error *ret_error)
+{
+    size_t keep_index = 3;
+    const char *timeout_setting = attachments_string(attached, 2);
+    result->scope = (scope_settings){
+        .grace = nanos_from_option(first->open.grace_s, DEFAULT_GRACE),
+        .margin = nanos_from_option(first->open.outer_guard_s, DEFAULT_MARGIN),
+        .evidence = nanos_from_option(first->open.evidence_s, DEFAULT_EVIDENCE),
+        .leaks = first->open.leaks,
+        .keep = attachments_list(attached, &keep_index),
+        .timeout_setting = timeout_setting ? timeout_setting : "timeout_s or HANGGUARD_TIMEOUT",
+        .keep_setting = "the keep pattern",
+        .summary_fd = attached->fd_count > 0 ? attached->fds[0] : 0,
+    };
+    result->timeout = nanos_from_option(first->seconds, NOT_GIVEN);
+    result->test = attachments_string(attached, 0);
+
+    int error = limit_rules_read(&result->rules, ret_error);
+    if (error == 0)
+        error = scope_prepare(&result->scope, attachments_string(attached, 1), ret_error);
+    if (error < 0)
+        return error;
+    /* The library blocked all signals to start us. That mask is not for the children. */
+    sigemptyset(&result->scope.signal_mask);
+    result->scope.sigchld_ignored = false;
+    /* Read before the check, so that it cannot be a successor to the host's pid. */
+    if (proc_stat_read(first->open.host, &result->host) != 0 || getppid() != first->open.host)
+        return FAILURE(ret_error, -ESRCH, "the supervisor is not a child of its host");
+    if (pipe2(result->results_pipe, O_CLOEXEC | O_NONBLOCK) < 0)
+        return FAILURE(ret_error, -EMFILE, "cannot make a pipe: %s", strerror(errno));
+    return 0;
+}
+
+static bool was_started_by_library(void)
+{
+    int type = 0;
+    return getsockopt(PROTOCOL_SOCKET_FD, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){sizeof type}) == 0 &&
+           type == SOCK_SEQPACKET;
+}
+
+static int explain_self(const char *option)
+{
+    if (strcmp(option, "--version") == 0)
+        return puts("hangguard " HANGGUARD_VERSION) < 0;
+    bool asked = strcmp(option, "--help") == 0;
+    fputs("usage: hangguard-supervisor is started by libhangguard; see 'hangguard --help'\n", asked ? stdout : stderr);
+    return asked ? 0 : HANGGUARD_STATUS_WATCHDOG;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc > 1 || !was_started_by_library())
+        return explain_self(argc > 1 ? argv[1] : "");
+    fcntl(PROTOCOL_SOCKET_FD, F_SETFD, FD_CLOEXEC);
+    descriptors_plug_standard();
+
+    static attachments attached;
+    static opening settled;
+    request first;
+    reply refusal = {.version = PROTOCOL_VERSION};
+    poll(&(struct pollfd){.fd = PROTOCOL_SOCKET_FD, .events = POLLIN}, 1, -1);
+    refusal.result = message_receive(PROTOCOL_SOCKET_FD, &first, sizeof first, &attached);
+    if (refusal.result < 0)
+        error_describe(&refusal.error, "the supervisor cannot read its first message: %s", strerror(-refusal.result));
+    else
+        refusal.result = opening_read(&settled, &first, &attached, &refusal.error);
+    if (refusal.result == 0)
+        backstop_keep(&settled.scope, server_run, &settled);
+    message_send(PROTOCOL_SOCKET_FD, &refusal, sizeof refusal, NULL, 0, NULL, 0);
+    return HANGGUARD_STATUS_WATCHDOG;
+}

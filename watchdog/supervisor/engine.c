@@ -1,0 +1,153 @@
+#include "supervisor/engine.h"
+
+#include "base/array.h"
+#include "base/cleanup.h"
+#include "supervisor/takedown.h"
+
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/timerfd.h>
+
+#define MAX_DIAGNOSIS_BYTES ((size_t)256 * 1024)
+
+/* A signalfd, not uv_signal: with no handlers, a child inherits exactly the dispositions that we were started with. */
+static int signal_fd_open(void)
+{
+    static const int cancelling[] = {SIGTERM, SIGINT, SIGHUP, SIGQUIT};
+    sigset_t wanted;
+    sigemptyset(&wanted);
+    sigaddset(&wanted, SIGCHLD);
+    for (size_t i = 0; i < ARRAY_LENGTH(cancelling); i++)
+        if (!signal_is_ignored(cancelling[i]))
+            sigaddset(&wanted, cancelling[i]);
+    return signalfd(-1, &wanted, SFD_CLOEXEC | SFD_NONBLOCK);
+}
+
+void engine_init(engine *self, const scope_settings *scope, pid_t keeper)
+{
+    ledger *ledger = scope->ledger;
+    *self = (engine){
+        .scope = scope,
+        .tally = &ledger->tally,
+        .recorder = {.origin = &ledger->origin, .last_seq = &ledger->last_seq, .attempt = ledger->attempt},
+        .messages = outlet_new(STDERR_FILENO, OUTLET_STREAM),
+        .keeper = keeper,
+        .signal_fd = signal_fd_open(),
+        /* A timerfd, not uv_timer: epoll's own timeout may be 0.1% late, and libuv's clock makes it early. */
+        .timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK),
+    };
+    TAILQ_INIT(&self->takedowns);
+    roster_init(&self->roster, ledger, &self->recorder);
+    bool has_report = scope->report.fd >= 0;
+    if (has_report)
+        self->recorder.outlet = outlet_new(scope->report.fd, OUTLET_RECORDS);
+
+    if (!self->messages || (has_report && !self->recorder.outlet) || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0 ||
+        uv_loop_init(&self->loop) < 0 || !(self->signals = watch_new(&self->loop, self->signal_fd)) ||
+        !(self->timer = watch_new(&self->loop, self->timer_fd))) {
+        dprintf(STDERR_FILENO, "hangguard: cannot set up the supervisor: %s\n", strerror(errno));
+        _exit(HANGGUARD_STATUS_WATCHDOG);
+    }
+    if (has_report && report_file_ends_in_cut_line(&scope->report))
+        outlet_push(self->recorder.outlet, "\n", 1);
+}
+
+static void signals_read(engine *self)
+{
+    struct signalfd_siginfo received[8];
+    ssize_t length = read(self->signal_fd, received, sizeof received);
+    for (ssize_t i = 0; i < length / (ssize_t)sizeof *received; i++) {
+        if (received[i].ssi_signo == SIGCHLD) {
+            self->may_reap = true;
+        } else {
+            self->signal = (int)received[i].ssi_signo;
+            self->signal_is_from_terminal = received[i].ssi_code == SI_KERNEL;
+        }
+    }
+}
+
+/* Setting the timer also makes it unreadable again, so it is never read. */
+static void timer_set(const engine *self, nanos deadline)
+{
+    struct itimerspec setting = {.it_value = nanos_to_timespec(deadline == NEVER ? 0 : nanos_max(deadline, 1))};
+    timerfd_settime(self->timer_fd, TFD_TIMER_ABSTIME, &setting, NULL);
+}
+
+void engine_wait(engine *self, nanos deadline)
+{
+    takedown *active;
+    takedown *next;
+    TAILQ_FOREACH (active, &self->takedowns, link)
+        deadline = nanos_min(deadline, takedown_next(active));
+    timer_set(self, deadline);
+    uv_run(&self->loop, self->may_reap ? UV_RUN_NOWAIT : UV_RUN_ONCE);
+
+    if (watch_take_ready(self->signals))
+        signals_read(self);
+    bool has_reaped = false;
+    if (self->may_reap) {
+        int count = roster_reap(&self->roster);
+        self->has_children = count != -ECHILD;
+        self->may_reap = count > 0;
+        has_reaped = count != 0;
+    }
+    TAILQ_FOREACH_SAFE (active, &self->takedowns, link, next)
+        takedown_advance(active, has_reaped);
+}
+
+void engine_finish_takedowns(engine *self)
+{
+    while (!TAILQ_EMPTY(&self->takedowns))
+        engine_wait(self, NEVER);
+}
+
+nanos engine_time(const engine *self)
+{
+    return stopwatch_read(&self->stopwatch, clock_now());
+}
+
+bool engine_lost_keeper(const engine *self)
+{
+    return self->keeper && getppid() != self->keeper;
+}
+
+__attribute__((format(printf, 3, 0))) static void say(engine *self, const char *prefix, const char *format,
+                                                      va_list arguments)
+{
+    char *text;
+    char *line;
+    if (vasprintf(&text, format, arguments) < 0)
+        return;
+    if (asprintf(&line, "%s%s\n", prefix, text) >= 0) {
+        outlet_push(self->messages, line, strlen(line));
+        char *longer;
+        if (self->diagnosis && strlen(self->diagnosis) < MAX_DIAGNOSIS_BYTES &&
+            asprintf(&longer, "%s%s", self->diagnosis, line) >= 0) {
+            free(self->diagnosis);
+            self->diagnosis = longer;
+        }
+        free(line);
+    }
+    free(text);
+}
+
+void engine_say(engine *self, const char *format, ...)
+{
+    if (self->scope->quiet)
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    say(self, "", format, arguments);
+    va_end(arguments);
+}
+
+void engine_fail(engine *self, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    say(self, "hangguard: ", format, arguments);
+    va_end(arguments);
+    if (!self->tally->watchdog_status)
+        self->tally->watchdog_status = HANGGUARD_STATUS_WATCHDOG;
+}

@@ -1,0 +1,62 @@
+/* The steps from "these processes must go" to "they are gone", as a pure state machine. Whoever drives it acts on
+ * each phase that it enters. */
+#ifndef HANGGUARD_SUPERVISOR_ESCALATION_H
+#define HANGGUARD_SUPERVISOR_ESCALATION_H
+
+#include "base/clock.h"
+
+#include <stdbool.h>
+
+/* Phases only ever advance. Those before PHASE_KILLING are skipped if they have no time. */
+typedef enum escalation_phase {
+    PHASE_SETTLING,    /* they may still finish by themselves */
+    PHASE_COLLECTING,  /* evidence is taken */
+    PHASE_ASKING,      /* the command alone has had a signal */
+    PHASE_TERMINATING, /* all have had TERM and CONT */
+    PHASE_KILLING,     /* KILL, again and again, but not for those that clean up after the others */
+    PHASE_KILLING_ALL,
+    PHASE_GAVE_UP,
+    PHASE_FINISHED,
+} escalation_phase;
+
+typedef enum escalation_event {
+    EVENT_TICK, /* time has passed */
+    EVENT_EVIDENCE_TAKEN,
+    EVENT_COMMAND_ENDED,
+    EVENT_ALL_GONE,
+    EVENT_HURRY, /* whoever runs us is about to lose patience */
+    EVENT_COUNT,
+} escalation_event;
+
+typedef struct escalation_plan {
+    nanos settle;
+    nanos evidence;
+    nanos ask;
+    nanos grace;
+    nanos margin; /* for all that follows settling; evidence, asking and grace are cut to fit */
+} escalation_plan;
+
+typedef struct escalation {
+    escalation_plan plan;
+    escalation_phase phase;
+    nanos phase_ends_at;
+    nanos kill_by;
+    nanos give_up_at;
+} escalation;
+
+/* Dying takes time, so KILL always gets this long, however small the margin. */
+#define KILL_PATIENCE (1500 * MILLISECOND)
+/* How long PHASE_KILLING lasts. */
+#define CLEANER_DELAY (1000 * MILLISECOND)
+/* What is left of the grace after EVENT_HURRY. */
+#define HURRIED_GRACE (250 * MILLISECOND)
+
+escalation escalation_begin(escalation_plan plan, nanos now);
+escalation escalation_step(escalation state, escalation_event event, nanos now);
+
+static inline bool escalation_is_over(const escalation *state)
+{
+    return state->phase >= PHASE_GAVE_UP;
+}
+
+#endif

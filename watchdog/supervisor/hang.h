@@ -1,0 +1,31 @@
+/* Announces a timeout, takes its evidence, and writes the `hang` record. */
+#ifndef HANGGUARD_SUPERVISOR_HANG_H
+#define HANGGUARD_SUPERVISOR_HANG_H
+
+#include "supervisor/quarry.h"
+
+/* Which limit ran out, and on what. The strings need only last until hang_begin returns. */
+typedef struct hang_cause {
+    hangguard_layer layer; /* HANGGUARD_LAYER_NONE if this is no hang */
+    time_limit limit;
+    const char *name;
+    const char *output_tail; /* or NULL */
+} hang_cause;
+
+typedef struct hang {
+    engine *engine; /* NULL if there is no hang */
+    json_t *fields; /* of the record, until it is written */
+} hang;
+
+/* Prints the first line, surveys the quarry, and starts on the evidence, which is due at `deadline`. */
+void hang_begin(hang *self, const hang_cause *cause, quarry *quarry, nanos deadline);
+
+bool hang_has_evidence(hang *self);
+
+/* Writes the record and the message's body from what there is by now. Does nothing the second time. */
+void hang_conclude(hang *self);
+
+/* The message's end, once the processes are gone. */
+void hang_say_last(hang *self);
+
+#endif

@@ -1,0 +1,40 @@
+/* The part of a scope's state that outlives one supervisor process. It is in shared memory, so that the next attempt,
+ * or whoever finds the supervisor dead, goes on with the same ids and counts. One process writes it at a time. */
+#ifndef HANGGUARD_SUPERVISOR_LEDGER_H
+#define HANGGUARD_SUPERVISOR_LEDGER_H
+
+#include "record/origin.h"
+#include "supervisor/tally.h"
+
+enum {
+    LEDGER_CHILD_SLOTS = 4096
+};
+
+typedef enum ledger_stage {
+    STAGE_RUNNING,
+    STAGE_RETRY, /* the attempt is over, and another is due */
+    STAGE_CONCLUDED,
+} ledger_stage;
+
+typedef struct ledger {
+    _Atomic ledger_stage stage;
+    int exit_status; /* once concluded */
+    int die_of;      /* a signal by which the wrapper ends instead, or 0 */
+    record_origin origin;
+    uint64_t last_seq;
+    hangguard_process last_process;
+    int attempt;
+    bool has_run; /* whether any attempt has started the command */
+    bool lost_report;
+    tally tally;
+    /* Live children, by process number modulo the slots. */
+    struct ledger_child {
+        hangguard_process process;
+        pid_t pid;
+    } children[LEDGER_CHILD_SLOTS];
+} ledger;
+
+/* NULL with errno set if it fails. It lasts as long as the process. */
+ledger *ledger_new(void);
+
+#endif

@@ -1,0 +1,170 @@
+#include "supervisor/quarry.h"
+
+#include "proc/tree.h"
+#include "supervisor/recognize.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+typedef struct survey {
+    quarry *quarry;
+    member_visitor *visit;
+    void *context;
+    proc_stat self;
+    nanos reading_deadline;
+    bool saw_a_child; /* of ours, member or not */
+    bool any_left;
+} survey;
+
+void quarry_init(quarry *self, engine *engine)
+{
+    *self = (quarry){.engine = engine};
+    TAILQ_INIT(&self->members);
+}
+
+static bool is_older(proc_id a, proc_id b)
+{
+    return a.start_ticks != b.start_ticks ? a.start_ticks < b.start_ticks : a.pid < b.pid;
+}
+
+/* The walk offers our own children, and the children of members. */
+static bool belongs(const survey *state, const proc_stat *process, const member *known, const member *parent)
+{
+    const quarry *self = state->quarry;
+    if (known && known->list)
+        return known->list == &self->members;
+    if (process->ppid == state->self.id.pid)
+        return self->takes_all || (process->group == self->group && !(known && known->held));
+    /* What a host started before it opened the scope is not the scope's, and neither are we. */
+    if (parent && parent->result.role == HANGGUARD_ROLE_HOST)
+        return process->id.pid != self->engine->keeper && is_older(state->self.id, process->id);
+    return true;
+}
+
+/* Until the work has ended, a match inside the command's own tree may be the very process that hangs. */
+static bool is_daemon(const survey *state, const proc_stat *process, const member *parent)
+{
+    return process->ppid == state->self.id.pid || (parent && parent->stat.session != process->session);
+}
+
+static void spare_if_kept(survey *state, member *process, const member *parent)
+{
+    engine *engine = state->quarry->engine;
+    hangguard_role role = process->result.role;
+    if (process->doomed || role == HANGGUARD_ROLE_CHILD || role == HANGGUARD_ROLE_HOST)
+        return;
+    if (!parent || parent->standing != STANDING_SPARED) {
+        const char *pattern = state->quarry->work_has_ended || is_daemon(state, &process->stat, parent)
+                                  ? process_keep_pattern(&process->stat, engine->scope->keep, state->reading_deadline)
+                                  : NULL;
+        if (!pattern)
+            return;
+        recorder_write(&engine->recorder, "spared",
+                       json_pack("{so si so so}", "process", roster_process_id(&engine->roster, process), "pid",
+                                 (int)process->result.pid, "name", json_user_text(process->result.name), "pattern",
+                                 json_user_text(pattern)));
+    }
+    process->standing = STANDING_SPARED;
+    member_leave(process);
+}
+
+static bool survey_visit(const proc_stat *process, void *context)
+{
+    survey *state = context;
+    quarry *self = state->quarry;
+    roster *roster = &self->engine->roster;
+    bool is_our_child = process->ppid == state->self.id.pid;
+    state->saw_a_child |= is_our_child;
+    member *known = roster_find(roster, process);
+    const member *parent = roster_by_pid(roster, process->ppid);
+    if (roster_is_helper(roster, process) || !belongs(state, process, known, parent))
+        return false;
+    if (proc_stat_is_dead(process)) {
+        /* It may have forked after the walk passed by. We are sure only when a walk finds no child to reap. */
+        state->any_left |= is_our_child;
+        return false;
+    }
+
+    if (!known)
+        known = roster_add(roster, process, HANGGUARD_ROLE_DESCENDANT, NULL);
+    if (!known) {
+        self->error = ENOMEM;
+        return true;
+    }
+    if (known->standing == STANDING_ORDINARY)
+        spare_if_kept(state, known, parent);
+    if (known->standing != STANDING_ORDINARY)
+        return true;
+    if (!known->list)
+        member_join(known, &self->members);
+    state->any_left = true;
+    if (state->visit)
+        state->visit(known, state->context);
+    return true;
+}
+
+/* Adopted processes and a host are not below us, and their orphans do not come to us. */
+static bool survey_claims(const proc_stat *process, void *context)
+{
+    const quarry *self = ((const survey *)context)->quarry;
+    const member *known = roster_by_pid(&self->engine->roster, process->id.pid);
+    return known && known->list == &self->members && known->stat.id.start_ticks == process->id.start_ticks;
+}
+
+bool quarry_survey(quarry *self, member_visitor *visit, void *context)
+{
+    survey state = {
+        .quarry = self, .visit = visit, .context = context, .reading_deadline = clock_now() + COMMAND_LINE_BUDGET};
+    self->error = -proc_stat_read(getpid(), &state.self);
+    int result = self->error ? 0 : proc_tree_walk_claiming(getpid(), survey_claims, survey_visit, &state);
+    if (result < 0)
+        self->error = -result;
+    /* The kernel says that we have a child, and /proc shows none: it is another user's, under hidepid. */
+    const engine *engine = self->engine;
+    if (!self->error && self->takes_all && engine->has_children && !state.saw_a_child && !engine->roster.unreaped)
+        self->error = EACCES;
+    return state.any_left || self->error;
+}
+
+/* Concludes it if it is gone. A zombie that is not ours to reap is neither: its parent may yet die and leave it to us.
+ */
+static bool member_lingers(roster *roster, member *process)
+{
+    if (process->is_our_child)
+        return true;
+    proc_stat now;
+    int result = proc_stat_refresh(process->stat.id, &now);
+    if (result == -ESRCH)
+        roster_conclude(roster, process);
+    if (result != 0)
+        return result != -ESRCH;
+    roster_find(roster, &now);
+    return process->is_our_child || !proc_stat_is_dead(&now);
+}
+
+bool quarry_is_gone(quarry *self, unsigned live_limit)
+{
+    unsigned live = 0;
+    member *process;
+    member *next;
+    TAILQ_FOREACH_SAFE (process, &self->members, in_list, next)
+        if (member_lingers(&self->engine->roster, process) && ++live == live_limit)
+            break;
+    if (live > 0)
+        return false;
+    /* A subreaper with no children has no descendants, and that needs no look at /proc. */
+    if (!self->engine->has_children && TAILQ_EMPTY(&self->members))
+        return true;
+    return !quarry_survey(self, NULL, NULL);
+}
+
+void quarry_disband(quarry *self)
+{
+    for (member *process; (process = TAILQ_FIRST(&self->members));) {
+        member_leave(process);
+        proc_stat now;
+        int result = process->is_our_child ? -EBUSY : proc_stat_refresh(process->stat.id, &now);
+        if (result == -ESRCH || (result == 0 && proc_stat_is_dead(&now) && now.ppid != getpid()))
+            roster_conclude(&self->engine->roster, process);
+    }
+}

@@ -1,0 +1,33 @@
+#include "supervisor/scope.h"
+
+#include "base/error.h"
+#include "proc/stat.h"
+
+#include <errno.h>
+#include <string.h>
+
+bool signal_is_ignored(int signal)
+{
+    struct sigaction action;
+    return sigaction(signal, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
+}
+
+int scope_prepare(scope_settings *scope, const char *report_path, hangguard_error *ret_error)
+{
+    if (!proc_is_usable())
+        return FAILURE(ret_error, -ENOENT,
+                       "cannot see processes: /proc is not mounted, or is that of another pid namespace");
+    scope->ledger = ledger_new();
+    if (!scope->ledger)
+        return FAILURE(ret_error, -ENOMEM, "cannot map shared memory: %s", strerror(errno));
+    int result = report_file_open(report_path, &scope->ledger->origin, &scope->report, ret_error);
+    if (result < 0)
+        return result;
+
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, &scope->signal_mask);
+    /* While SIGCHLD is ignored, the kernel throws exit statuses away. */
+    scope->sigchld_ignored = signal(SIGCHLD, SIG_DFL) == SIG_IGN;
+    return 0;
+}

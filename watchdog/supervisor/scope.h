@@ -1,0 +1,40 @@
+/* What is fixed about a scope before its supervisor starts. */
+#ifndef HANGGUARD_SUPERVISOR_SCOPE_H
+#define HANGGUARD_SUPERVISOR_SCOPE_H
+
+#include "record/report_file.h"
+#include "supervisor/ledger.h"
+#include "supervisor/time_limit.h"
+
+#include <signal.h>
+
+/* Short enough for the kernel, and unlike "hangguard", so that `pkill -9 hangguard` leaves one who can clean up. */
+#define SUPERVISOR_PROCESS_NAME "hg-supervisor"
+#define KEEPER_PROCESS_NAME "hg-keeper"
+
+typedef struct scope_settings {
+    nanos grace;
+    nanos margin;
+    nanos evidence;
+    hangguard_leaks leaks;
+    const char *const *keep; /* NULL-terminated, or NULL */
+    bool observe;
+    bool quiet;                  /* says only what went wrong with the watchdog itself */
+    const char *timeout_setting; /* how users raise a default timeout */
+    const char *keep_setting;    /* how users give a keep pattern */
+    int summary_fd;              /* or 0 */
+    report_file report;
+    ledger *ledger;
+    /* As they were when we started; children get them back. */
+    sigset_t signal_mask;
+    bool sigchld_ignored;
+} scope_settings;
+
+/* Checks that this machine can be supervised, opens the report, makes the ledger, and blocks all signals: from here
+ * on they are read, never handled. */
+int scope_prepare(scope_settings *scope, const char *report_path, hangguard_error *ret_error);
+
+/* Whether the signal was ignored when we started, as under nohup. It then stays ignored. */
+bool signal_is_ignored(int signal);
+
+#endif

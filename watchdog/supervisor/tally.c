@@ -1,0 +1,78 @@
+#include "supervisor/tally.h"
+
+#include "base/array.h"
+
+#include <signal.h>
+
+hangguard_summary tally_summarize(const tally *counts)
+{
+    const struct {
+        bool applies;
+        hangguard_reason reason;
+        int status;
+    } rules[] = {
+        {counts->survivors > 0 || counts->unclean, HANGGUARD_REASON_UNCLEAN, HANGGUARD_STATUS_UNCLEAN},
+        {counts->layer != HANGGUARD_LAYER_NONE, HANGGUARD_REASON_TIMEOUT, HANGGUARD_STATUS_TIMEOUT},
+        {counts->cancel_signal != 0, HANGGUARD_REASON_CANCELLED, 128 + counts->cancel_signal},
+        {counts->command_status != 0, HANGGUARD_REASON_COMMAND, counts->command_status},
+        {counts->watchdog_status != 0, HANGGUARD_REASON_WATCHDOG, counts->watchdog_status},
+        {counts->fails_for_leak, HANGGUARD_REASON_LEAK, HANGGUARD_STATUS_LEAK},
+        {true, HANGGUARD_REASON_COMMAND, 0},
+    };
+    size_t first = 0;
+    while (first + 1 < ARRAY_LENGTH(rules) && !rules[first].applies)
+        first++;
+    return (hangguard_summary){
+        .size = sizeof(hangguard_summary),
+        .exit_status = rules[first].status,
+        .reason = rules[first].reason,
+        .layer = counts->layer,
+        .leaked = counts->leaked,
+        .survivors = counts->survivors,
+    };
+}
+
+void tally_add_verdict(tally *counts, const hangguard_verdict *verdict)
+{
+    counts->leaked += verdict->leaked;
+    counts->survivors += verdict->survivors;
+    if (verdict->layer > counts->layer && verdict->layer <= HANGGUARD_LAYER_OUTER)
+        counts->layer = verdict->layer;
+    switch (verdict->reason) {
+    case HANGGUARD_REASON_UNCLEAN:
+        counts->unclean = true;
+        break;
+    case HANGGUARD_REASON_TIMEOUT:
+        counts->layer = counts->layer ? counts->layer : HANGGUARD_LAYER_CHILD;
+        break;
+    case HANGGUARD_REASON_CANCELLED:
+        counts->cancel_signal = verdict->exit_status > 128 ? verdict->exit_status - 128 : SIGTERM;
+        break;
+    case HANGGUARD_REASON_LEAK:
+        counts->fails_for_leak = true;
+        break;
+    case HANGGUARD_REASON_COMMAND:
+        counts->command_status = verdict->exit_status;
+        break;
+    default:
+        counts->watchdog_status = verdict->exit_status ? verdict->exit_status : HANGGUARD_STATUS_WATCHDOG;
+    }
+}
+
+const char *tally_outcome(const tally *counts)
+{
+    if (counts->layer != HANGGUARD_LAYER_NONE)
+        return "timed_out";
+    if (counts->cancel_signal)
+        return "cancelled";
+    return tally_summarize(counts).exit_status == 0 ? "passed" : "failed";
+}
+
+bool tally_allows_retry(const tally *counts)
+{
+    int status = tally_summarize(counts).exit_status;
+    /* The command's own 122 or 125 to 127 counts too: it is a nested guard's, or a shell's "not found". */
+    bool is_final = status == 0 || status == HANGGUARD_STATUS_UNCLEAN ||
+                    (status >= HANGGUARD_STATUS_WATCHDOG && status <= HANGGUARD_STATUS_NOT_FOUND);
+    return !is_final && !counts->cancel_signal && !counts->watchdog_status;
+}

@@ -1,0 +1,32 @@
+/* A descriptor that wakes the loop. Only for descriptors that we made: libuv sets O_NONBLOCK on them. */
+#ifndef HANGGUARD_SUPERVISOR_WATCH_H
+#define HANGGUARD_SUPERVISOR_WATCH_H
+
+#include "proc/stat.h"
+
+#include <uv.h>
+
+typedef struct watch watch;
+
+/* NULL if it fails. The descriptor stays the caller's, and must stay open until watch_free. */
+watch *watch_new(uv_loop_t *loop, int fd);
+/* Accepts NULL, and sets the pointer to NULL. */
+void watch_free(watch **pointer);
+void watch_set_enabled(watch *self, bool enabled);
+/* Whether it has been readable, or broken, since the last call. */
+bool watch_take_ready(watch *self);
+
+/* Notices the death of a process that is not our child: by pidfd, or where there is none, by looking now and then. */
+typedef struct death_watch {
+    proc_id id;
+    int pidfd;
+    watch *watch;
+} death_watch;
+
+death_watch death_watch_start(uv_loop_t *loop, proc_id id);
+void death_watch_stop(death_watch *self);
+bool death_watch_has_fired(death_watch *self);
+/* When to ask again at the latest. */
+nanos death_watch_next(const death_watch *self, nanos now);
+
+#endif

@@ -1,0 +1,42 @@
+/* A wrapped command. The wrapper is the process that the user started: it stays in the caller's process group, passes
+ * signals on, and is the backstop. For each attempt it forks a supervisor, which does all else. */
+#ifndef HANGGUARD_WRAPPER_JOB_H
+#define HANGGUARD_WRAPPER_JOB_H
+
+#include "supervisor/backstop.h"
+
+typedef struct job {
+    scope_settings scope;
+    supervisor_main *supervise; /* its context is this job */
+    const char *const *argv;
+    const char *name;
+    time_limit timeout;
+    int first_signal; /* or 0 */
+    bool pauses_when_suspended;
+
+    /* hangguard run */
+    time_limit idle;
+    int retries;
+    const char *lock_name;
+    int lock_fd; /* or -1 */
+    nanos lock_wait;
+
+    /* hangguard timeout */
+    nanos kill_after; /* or NEVER */
+    bool foreground;
+    bool preserve_status;
+    bool verbose;
+
+    /* Set by job_wrap. */
+    pid_t wrapper;
+    int notices; /* the supervisor's end of the socket from the wrapper */
+} job;
+
+/* Runs the job, whose scope is prepared. Returns the exit status, or ends the process by the command's signal. */
+int job_wrap(job *self);
+
+/* The two kinds of supervisor. */
+supervisor_main job_supervise_run;
+supervisor_main job_supervise_timeout;
+
+#endif

@@ -1,0 +1,75 @@
+#include "wrapper/lock.h"
+
+#include "base/error.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    MAX_NAME_BYTES = 200,
+    /* The supervisor has dropped what it inherited, and its own descriptors are few. */
+    DESCRIPTORS_TO_CLOSE = 1024,
+};
+
+/* In a sticky folder, another user's file cannot be opened with O_CREAT or for writing. flock needs neither. */
+static int open_or_create(const char *path)
+{
+    const int flags = O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY;
+    int fd = open(path, flags);
+    if (fd >= 0 || errno != ENOENT)
+        return fd;
+    mode_t user_mask = umask(0);
+    fd = open(path, flags | O_CREAT | O_EXCL, 0444);
+    umask(user_mask);
+    return fd < 0 && errno == EEXIST ? open(path, flags) : fd;
+}
+
+int lock_open(const char *name, hangguard_error *ret_error)
+{
+    if (strchr(name, '/') || strlen(name) > MAX_NAME_BYTES)
+        return FAILURE(ret_error, -EINVAL, "--lock: a name has no '/' and at most %d bytes", MAX_NAME_BYTES);
+    const char *folder = getenv("HANGGUARD_LOCK_DIR");
+    char path[PATH_MAX];
+    errno = ENAMETOOLONG;
+    bool fits = snprintf(path, sizeof path, "%s/hangguard-%s.lock", folder && *folder ? folder : "/run/lock", name) <
+                (int)sizeof path;
+    int fd = fits ? open_or_create(path) : -1;
+    int error = errno;
+    if (fd < 0)
+        return FAILURE(ret_error, -error, "cannot open the lock %.300s: %s (HANGGUARD_LOCK_DIR names the folder)", path,
+                       strerror(error));
+    return fd;
+}
+
+int lock_try(int fd)
+{
+    return flock(fd, LOCK_EX | LOCK_NB) < 0 ? -errno : 0;
+}
+
+void lock_hold_for_survivors(int fd, const roster *known)
+{
+    if (fork() != 0)
+        return;
+    prctl(PR_SET_NAME, "hg-lock");
+    for (int other = 0; other < DESCRIPTORS_TO_CLOSE; other++)
+        if (other != fd)
+            close(other);
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    const member *process;
+    TAILQ_FOREACH (process, &known->all, in_roster) {
+        proc_stat now;
+        while (process->standing == STANDING_GIVEN_UP && proc_stat_refresh(process->stat.id, &now) == 0 &&
+               !proc_stat_is_dead(&now))
+            nanosleep(&(struct timespec){.tv_nsec = 250 * MILLISECOND}, NULL);
+    }
+    _exit(0);
+}

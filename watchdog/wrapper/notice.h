@@ -1,0 +1,34 @@
+/* What the wrapper tells its supervisor: the signals that it gets. */
+#ifndef HANGGUARD_WRAPPER_NOTICE_H
+#define HANGGUARD_WRAPPER_NOTICE_H
+
+#include "supervisor/engine.h"
+
+typedef enum notice_source {
+    FROM_OUTSIDE,  /* kill() by a process that is not the job's */
+    FROM_TERMINAL, /* the command has it too */
+    FROM_HANGUP,   /* the kernel tells only a session's leader, which the command would have been */
+    FROM_JOB,      /* as with `kill 0`, where the command has it too */
+} notice_source;
+
+/* TSTP and CONT stand for the wrapper being suspended and going on, and KILL for its death. */
+typedef struct notice {
+    int signal;
+    notice_source source;
+} notice;
+
+typedef struct notice_reader {
+    engine *engine;
+    int socket;
+    watch *watch; /* NULL once the wrapper is gone */
+} notice_reader;
+
+void notice_send(int socket, notice sent);
+
+notice_reader notice_reader_start(engine *engine, int socket);
+
+/* The next notice, or a signal to the supervisor itself. False if there is none. The stopwatch is paused and resumed
+ * here, so TSTP and CONT are never returned. */
+bool notice_next(notice_reader *reader, notice *ret_notice);
+
+#endif

@@ -1,0 +1,50 @@
+/* --idle: passes the command's output on, unchanged, in order to know when there was any. */
+#ifndef HANGGUARD_WRAPPER_RELAY_H
+#define HANGGUARD_WRAPPER_RELAY_H
+
+#include "supervisor/engine.h"
+
+enum {
+    RELAY_TAIL_BYTES = 2048
+};
+
+typedef struct relay_channel {
+    int source;      /* a pipe's or a pty's near end; -1 once closed */
+    int far_end;     /* for the command */
+    int destination; /* our own standard output or error */
+    bool is_pty;
+    watch *watch;
+    outlet *outlet;
+} relay_channel;
+
+typedef struct relay {
+    engine *engine;
+    relay_channel channels[2];
+    size_t channel_count;
+    uv_async_t progress;
+    /* For the launch. */
+    int fds[2];
+    int targets[2];
+    size_t fd_count;
+    bool was_blocked;
+    char tail[RELAY_TAIL_BYTES + 1];
+} relay;
+
+/* `self` must stay in place until the process ends. Returns 0 or a negative errno. */
+int relay_open(relay *self, engine *engine);
+
+/* Once the command has its ends. */
+void relay_close_far_ends(relay *self);
+
+/* Moves what there is. Returns whether the command showed life, or was held up by our reader, since the last call. */
+bool relay_pump(relay *self);
+
+void relay_copy_window_size(const relay *self);
+
+/* Once the writers are gone: takes in the rest, however slow our reader is. */
+void relay_drain(relay *self);
+
+/* Over all channels: the bytes that wait, their oldest progress, and an error other than a reader that has left. */
+outlet_state relay_backlog(const relay *self);
+
+#endif

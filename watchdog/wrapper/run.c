@@ -1,0 +1,317 @@
+/* The supervisor of one attempt of `hangguard run`. */
+#include "base/descriptors.h"
+#include "base/duration.h"
+#include "supervisor/conclusion.h"
+#include "supervisor/takedown.h"
+#include "text/escape.h"
+#include "text/signals.h"
+#include "wrapper/command.h"
+#include "wrapper/heartbeat.h"
+#include "wrapper/lock.h"
+#include "wrapper/notice.h"
+#include "wrapper/relay.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define LOCK_POLL_INTERVAL (25 * MILLISECOND)
+/* One cancellation can reach us by several ways at once: to the wrapper, to its group, and to the supervisor. */
+#define ECHO_WINDOW (250 * MILLISECOND)
+
+typedef struct attempt {
+    engine *engine;
+    const job *job;
+    notice_reader notices;
+    member *command;
+    takedown ending;
+    relay relay;
+    heartbeat heartbeat;
+    /* On the stopwatch. */
+    nanos deadline;
+    nanos last_sign_of_life;
+    nanos cancelled_at; /* on the monotonic clock */
+    int interrupt;      /* a signal that rules out another attempt, though it did not cancel this one */
+} attempt;
+
+static void cancel(attempt *self, int signal)
+{
+    engine *engine = self->engine;
+    if (!engine->tally->cancel_signal) {
+        engine->tally->cancel_signal = signal;
+        self->cancelled_at = clock_now();
+    } else if (signal != engine->tally->cancel_signal || clock_now() - self->cancelled_at > ECHO_WINDOW) {
+        engine->hurried = true;
+        takedown_hurry(&self->ending);
+    }
+}
+
+static void notice_take(attempt *self, notice received)
+{
+    int signal = received.signal;
+    bool asks_to_end = signal != SIGUSR1 && signal != SIGUSR2 && signal != SIGALRM;
+    if (signal == SIGWINCH) {
+        relay_copy_window_size(&self->relay);
+    } else if (asks_to_end && received.source == FROM_OUTSIDE && !self->job->scope.observe) {
+        cancel(self, signal);
+    } else if (received.source != FROM_JOB) {
+        self->interrupt = asks_to_end ? signal : self->interrupt;
+        if (self->command && received.source != FROM_TERMINAL && signal != SIGKILL)
+            member_signal(self->command, signal, signal == SIGHUP);
+    }
+}
+
+static void turn(attempt *self, nanos deadline)
+{
+    engine_wait(self->engine, deadline);
+    for (notice received; notice_next(&self->notices, &received);)
+        notice_take(self, received);
+    if (relay_pump(&self->relay))
+        self->last_sign_of_life = engine_time(self->engine);
+}
+
+static bool is_called_off(const attempt *self)
+{
+    return self->engine->tally->cancel_signal || engine_lost_keeper(self->engine);
+}
+
+/* False if the command must not start. */
+static bool lock_await(attempt *self)
+{
+    const job *job = self->job;
+    int result = job->lock_fd < 0 ? 0 : lock_try(job->lock_fd);
+    if (result == -EWOULDBLOCK && job->lock_wait > 0)
+        engine_say(self->engine, "hangguard: waiting up to %s for the lock %s", duration_format(job->lock_wait).text,
+                   text_show(job->lock_name).text);
+    nanos deadline = nanos_add(engine_time(self->engine), job->lock_wait);
+    while (result == -EWOULDBLOCK && engine_time(self->engine) < deadline) {
+        turn(self, clock_now() + LOCK_POLL_INTERVAL);
+        if (is_called_off(self) || self->interrupt)
+            return false;
+        /* Not while the wrapper is suspended, or the job would start unasked, and with its clock stopped. */
+        if (!self->engine->stopwatch.paused)
+            result = lock_try(job->lock_fd);
+    }
+    if (result == -EWOULDBLOCK)
+        engine_fail(self->engine, "the lock %s is still held after %s; --lock-wait raises that limit",
+                    text_show(job->lock_name).text, duration_format(job->lock_wait).text);
+    else if (result < 0)
+        engine_fail(self->engine, "cannot take the lock %s: %s", text_show(job->lock_name).text, strerror(-result));
+    return result == 0;
+}
+
+/* All of the last attempt's tally is replaced, but for the count of leaks. */
+static void attempt_number(attempt *self)
+{
+    engine *engine = self->engine;
+    ledger *ledger = self->job->scope.ledger;
+    if (ledger->has_run)
+        engine->recorder.attempt = ++ledger->attempt;
+    ledger->has_run = true;
+    *engine->tally = (tally){.leaked = engine->tally->leaked};
+    char number[16];
+    snprintf(number, sizeof number, "%d", ledger->attempt);
+    setenv("HANGGUARD_ATTEMPT", number, 1);
+}
+
+static void command_launch(attempt *self)
+{
+    engine *engine = self->engine;
+    attempt_number(self);
+    int result = 0;
+    if (self->job->idle.length != NEVER && (result = relay_open(&self->relay, engine)) == 0)
+        result = heartbeat_create(&self->heartbeat);
+    if (result < 0)
+        engine_fail(engine, "cannot set up --idle: %s", strerror(-result));
+    else
+        self->command = command_start(engine, self->job,
+                                      (launch){.fds = self->relay.fds,
+                                               .targets = self->relay.targets,
+                                               .fd_count = self->relay.fd_count,
+                                               .may_outlive_us = self->job->scope.observe});
+    self->last_sign_of_life = engine_time(engine);
+    self->deadline = nanos_add(self->last_sign_of_life, self->job->timeout.length);
+    relay_close_far_ends(&self->relay);
+    descriptors_drop_inherited();
+}
+
+static nanos idle_deadline(const attempt *self)
+{
+    return nanos_add(self->last_sign_of_life, self->job->idle.length);
+}
+
+static hangguard_layer layer_expired(attempt *self)
+{
+    nanos now = engine_time(self->engine);
+    if (now >= idle_deadline(self))
+        self->last_sign_of_life =
+            nanos_max(self->last_sign_of_life, now - nanos_min(heartbeat_take(&self->heartbeat), now));
+    if ((now < self->deadline && now < idle_deadline(self)) || member_is_zombie(self->command))
+        return HANGGUARD_LAYER_NONE;
+    return now >= self->deadline ? HANGGUARD_LAYER_CHILD : HANGGUARD_LAYER_IDLE;
+}
+
+static void ending_run(attempt *self, const takedown_order *order)
+{
+    takedown_start(&self->ending, self->engine, order);
+    if (self->engine->hurried)
+        takedown_hurry(&self->ending);
+    while (self->ending.in_progress)
+        turn(self, NEVER);
+}
+
+static takedown_order order_for_command(const attempt *self, hangguard_outcome fate, int first_signal)
+{
+    takedown_order order = takedown_order_for(self->engine, fate);
+    order.target = self->command;
+    order.first_signal = first_signal;
+    order.plan.ask = first_signal ? order.plan.grace : 0;
+    return order;
+}
+
+static void time_out(attempt *self, hangguard_layer layer)
+{
+    const job *job = self->job;
+    takedown_order order = order_for_command(self, HANGGUARD_TIMED_OUT, job->first_signal);
+    order.hang = (hang_cause){
+        .layer = layer,
+        .limit = layer == HANGGUARD_LAYER_IDLE ? job->idle : job->timeout,
+        .name = self->command->result.name,
+        .output_tail = self->relay.channel_count > 0 ? self->relay.tail : NULL,
+    };
+    ending_run(self, &order);
+}
+
+static void call_off(attempt *self)
+{
+    int signal = self->engine->tally->cancel_signal;
+    if (signal == SIGKILL)
+        engine_say(self->engine, "hangguard: the wrapper was killed");
+    else if (signal)
+        engine_say(self->engine, "hangguard: cancelled by %s", signal_name(signal).text);
+    /* TERM is what the whole tree gets anyway. */
+    takedown_order order =
+        order_for_command(self, HANGGUARD_CANCELLED, signal == SIGTERM || signal == SIGKILL ? 0 : signal);
+    ending_run(self, &order);
+}
+
+/* Returns once the whole tree is gone, or given up. */
+static void command_guard(attempt *self)
+{
+    engine *engine = self->engine;
+    bool has_timed_out = false;
+    while (!self->command->ended && !is_called_off(self)) {
+        hangguard_layer layer = has_timed_out ? HANGGUARD_LAYER_NONE : layer_expired(self);
+        if (layer) {
+            time_out(self, layer);
+            if (!self->job->scope.observe)
+                return;
+            has_timed_out = true;
+            continue;
+        }
+        nanos due = has_timed_out ? NEVER : nanos_min(self->deadline, idle_deadline(self));
+        turn(self, stopwatch_when(&engine->stopwatch, due));
+    }
+    if (is_called_off(self)) {
+        call_off(self);
+    } else {
+        takedown_order sweep = takedown_order_for(engine, HANGGUARD_LEAKED);
+        ending_run(self, &sweep);
+    }
+}
+
+/* Without us, a command whose reader is slow would have waited for it, up to its timeout. So we do too. */
+static nanos output_deadline(const attempt *self, outlet_state backlog, nanos ended_at)
+{
+    const engine *engine = self->engine;
+    nanos margin = nanos_max(self->job->scope.margin, READER_PATIENCE);
+    nanos stalled_at = backlog.last_progress + READER_PATIENCE;
+    if (engine->hurried)
+        return 0;
+    if (engine->tally->layer || engine->tally->cancel_signal)
+        return nanos_min(stalled_at, nanos_add(ended_at, margin));
+    if (self->job->scope.observe)
+        return NEVER;
+    if (self->deadline == NEVER)
+        return nanos_add(backlog.last_progress, margin);
+    nanos deadline = stopwatch_when(&engine->stopwatch, self->deadline);
+    return nanos_min(nanos_max(stalled_at, deadline), nanos_add(deadline, margin));
+}
+
+static void output_deliver(attempt *self)
+{
+    relay_drain(&self->relay);
+    nanos ended_at = clock_now();
+    outlet_state backlog;
+    while ((backlog = relay_backlog(&self->relay)).pending > 0 &&
+           clock_now() < output_deadline(self, backlog, ended_at))
+        turn(self, output_deadline(self, backlog, ended_at));
+    if (backlog.error)
+        engine_fail(self->engine, "cannot pass the command's output on: %s", strerror(backlog.error));
+    else if (backlog.pending > 0)
+        engine_fail(self->engine, "%zu bytes of the command's output were never read", backlog.pending);
+}
+
+/* True if another attempt is due. */
+static bool retry_prepare(attempt *self)
+{
+    engine *engine = self->engine;
+    const job *job = self->job;
+    int number = job->scope.ledger->attempt;
+    if (number > job->retries || job->scope.observe || self->interrupt || engine->tally->command_signal == SIGINT)
+        return false;
+    conclusion_flush_report(engine);
+    if (!tally_allows_retry(engine->tally))
+        return false;
+    engine_say(engine, "hangguard: attempt %d of %d ended with status %d; trying again", number, job->retries + 1,
+               tally_summarize(engine->tally).exit_status);
+    conclusion_flush_messages(engine);
+    job->scope.ledger->stage = STAGE_RETRY;
+    return true;
+}
+
+static void conclude(attempt *self)
+{
+    engine *engine = self->engine;
+    const job *job = self->job;
+    ledger *ledger = job->scope.ledger;
+    if (engine->tally->survivors > 0 && job->lock_fd >= 0)
+        lock_hold_for_survivors(job->lock_fd, &engine->roster);
+    hangguard_summary summary = tally_summarize(engine->tally);
+    if (summary.exit_status == 0 && ledger->attempt > 1)
+        engine_say(engine, "hangguard: flaky: passed on attempt %d of %d", ledger->attempt, job->retries + 1);
+    if (summary.reason == HANGGUARD_REASON_COMMAND && engine->tally->command_signal == SIGINT)
+        ledger->die_of = SIGINT;
+    conclusion_write(engine);
+}
+
+void job_supervise_run(engine *engine, void *context)
+{
+    /* Static, because the outlets' threads use the relay until the process ends. */
+    static attempt self;
+    self.engine = engine;
+    self.job = context;
+    self.notices = notice_reader_start(engine, self.job->notices);
+    /* What came between two attempts is still in the socket. */
+    for (notice received; notice_next(&self.notices, &received);)
+        notice_take(&self, received);
+
+    if (!is_called_off(&self) && !self.interrupt && lock_await(&self)) {
+        command_launch(&self);
+    } else if (self.interrupt) {
+        engine->tally->command_signal = self.interrupt;
+        engine->tally->command_status = 128 + self.interrupt;
+    }
+    if (self.command) {
+        command_guard(&self);
+        command_tally(engine, self.job, self.command);
+        output_deliver(&self);
+    }
+    heartbeat_remove(&self.heartbeat);
+    if (engine_lost_keeper(engine)) {
+        engine->tally->command_status = 0;
+        engine_fail(engine, "the supervisor's keeper died");
+    }
+    if (!self.command || !retry_prepare(&self))
+        conclude(&self);
+}

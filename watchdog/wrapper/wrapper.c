@@ -1,0 +1,189 @@
+/* The wrapper's own process. */
+#include "base/array.h"
+#include "base/cleanup.h"
+#include "base/descriptors.h"
+#include "proc/tree.h"
+#include "wrapper/job.h"
+#include "wrapper/notice.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+/* A supervisor that has finished cannot exit while a thread of its own is stuck on a dead file system. */
+#define EXIT_PATIENCE (1 * SECOND)
+
+typedef struct wrapper {
+    job *job;
+    int socket;
+    pid_t child; /* the supervisor, or its keeper */
+    sigset_t wanted;
+} wrapper;
+
+static sigset_t signals_wanted(const job *job)
+{
+    static const int passed_on[] = {SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGALRM};
+    sigset_t wanted;
+    sigemptyset(&wanted);
+    sigaddset(&wanted, SIGCHLD);
+    sigaddset(&wanted, SIGCONT);
+    for (size_t i = 0; i < ARRAY_LENGTH(passed_on); i++)
+        if (!signal_is_ignored(passed_on[i]))
+            sigaddset(&wanted, passed_on[i]);
+    if (!signal_is_ignored(SIGTSTP))
+        sigaddset(&wanted, SIGTSTP);
+    /* A shell sees its job as stopped only if we stop with the command. */
+    if (job->pauses_when_suspended || job->foreground) {
+        sigaddset(&wanted, SIGTTIN);
+        sigaddset(&wanted, SIGTTOU);
+    }
+    if (job->idle.length != NEVER)
+        sigaddset(&wanted, SIGWINCH);
+    return wanted;
+}
+
+/* Lets a blocked signal have its usual effect on us. */
+static void signal_suffer(int signal)
+{
+    sigset_t one;
+    sigemptyset(&one);
+    sigaddset(&one, signal);
+    raise(signal);
+    sigprocmask(SIG_UNBLOCK, &one, NULL);
+    sigprocmask(SIG_BLOCK, &one, NULL);
+}
+
+static notice_source source_of(const wrapper *self, const siginfo_t *received)
+{
+    if (received->si_code == SI_KERNEL) {
+        bool is_ours_alone = received->si_signo == SIGALRM || (received->si_signo == SIGHUP && getsid(0) == getpid());
+        return is_ours_alone ? FROM_HANGUP : FROM_TERMINAL;
+    }
+    return proc_descends_from(received->si_pid, self->child) ? FROM_JOB : FROM_OUTSIDE;
+}
+
+static void signal_take(const wrapper *self, const siginfo_t *received)
+{
+    int signal = received->si_signo;
+    notice_source source = source_of(self, received);
+    if (signal != SIGTSTP && signal != SIGTTIN && signal != SIGTTOU) {
+        notice_send(self->socket, (notice){signal, source});
+        return;
+    }
+    /* A job that stops itself, or that reads the terminal from the background, still times out. */
+    bool pauses = self->job->pauses_when_suspended && signal == SIGTSTP && source != FROM_JOB;
+    if (pauses)
+        notice_send(self->socket, (notice){SIGTSTP, source});
+    signal_suffer(signal);
+    if (pauses)
+        notice_send(self->socket, (notice){SIGCONT, source});
+}
+
+/* Reaps whatever there is, as pid 1 must. True once our own child is among it. */
+static bool child_reap(const wrapper *self, int *ret_status)
+{
+    for (pid_t pid; (pid = waitpid(-1, ret_status, WNOHANG | WUNTRACED)) > 0;) {
+        if (pid == self->child && !WIFSTOPPED(*ret_status))
+            return true;
+        if (pid == self->child) /* a stopped supervisor would hold no deadline */
+            kill(pid, SIGCONT);
+    }
+    return false;
+}
+
+static int child_await(const wrapper *self)
+{
+    const struct timespec exit_patience = nanos_to_timespec(EXIT_PATIENCE);
+    for (int status = 0;;) {
+        bool has_finished = self->job->scope.ledger->stage == STAGE_CONCLUDED;
+        siginfo_t received;
+        int signal = sigtimedwait(&self->wanted, &received, has_finished ? &exit_patience : NULL);
+        if ((signal < 0 && errno == EAGAIN) || (signal == SIGCHLD && child_reap(self, &status)))
+            return status;
+        if (signal > 0 && signal != SIGCHLD && signal != SIGCONT)
+            signal_take(self, &received);
+    }
+}
+
+/* Children that we inherited across exec, or that pid 1 is left with, are bystanders. Their orphans would come to a
+ * subreaper and could not be told from the job's, so then the backstop must be a process of its own. */
+static bool has_bystanders(void)
+{
+    siginfo_t child;
+    return getpid() == 1 || waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0;
+}
+
+static void supervisor_begin(engine *engine, void *context)
+{
+    wrapper *self = context;
+    fd_close(&self->socket);
+    self->job->supervise(engine, self->job);
+    /* A job that stopped its whole process group has stopped the wrapper too. EOF would say that it is dead. */
+    char byte;
+    if (!engine->stopwatch.paused && recv(self->job->notices, &byte, 1, MSG_PEEK | MSG_DONTWAIT) != 0)
+        kill(self->job->wrapper, SIGCONT);
+}
+
+static pid_t keeper_fork(wrapper *self)
+{
+    pid_t pid = fork();
+    if (pid == 0) {
+        fd_close(&self->socket);
+        backstop_keep(&self->job->scope, supervisor_begin, self);
+    }
+    return pid;
+}
+
+/* With its keeper dead, the supervisor is winding the job up, and is no longer ours to wait for. */
+static void supervisor_outwait(const ledger *ledger, nanos patience)
+{
+    for (nanos end = nanos_add(clock_now(), patience); ledger->stage == STAGE_RUNNING && clock_now() < end;)
+        nanosleep(&(struct timespec){.tv_nsec = 10 * MILLISECOND}, NULL);
+}
+
+static int attempt_run(wrapper *self)
+{
+    const scope_settings *scope = &self->job->scope;
+    scope->ledger->stage = STAGE_RUNNING;
+    bool uses_keeper = has_bystanders();
+    self->child = uses_keeper ? keeper_fork(self) : backstop_fork_supervisor(scope, supervisor_begin, self);
+    if (self->child < 0)
+        return -errno;
+    if (self->job->retries == 0)
+        descriptors_drop_inherited();
+    int status = child_await(self);
+    if (!uses_keeper)
+        backstop_take_over(scope, status);
+    else if (WIFSIGNALED(status))
+        supervisor_outwait(scope->ledger, nanos_add(scope->margin, 5 * SECOND));
+    return 0;
+}
+
+/* A shell leaves its loop only if the command died of the signal, not if it merely exited with 128 + N. */
+static void die_of(int signal_number)
+{
+    prctl(PR_SET_DUMPABLE, 0); /* the command's core is the one that matters */
+    signal(signal_number, SIG_DFL);
+    signal_suffer(signal_number);
+}
+
+int job_wrap(job *job)
+{
+    ledger *ledger = job->scope.ledger;
+    int ends[2] = {-1, -1};
+    int result = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0 ? -errno : 0;
+    job->wrapper = getpid();
+    job->notices = ends[1];
+    wrapper self = {.job = job, .socket = ends[0], .wanted = signals_wanted(job)};
+    while (result == 0 && (result = attempt_run(&self)) == 0 && ledger->stage == STAGE_RETRY) {
+    }
+    if (result < 0)
+        fprintf(stderr, "hangguard: cannot start the supervisor: %s\n", strerror(-result));
+    if (ledger->stage != STAGE_CONCLUDED)
+        return HANGGUARD_STATUS_WATCHDOG;
+    if (ledger->die_of)
+        die_of(ledger->die_of);
+    return ledger->exit_status;
+}
