@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # Installs the Debian or Ubuntu packages that the other scripts need. They source this file.
 
-BUILD_PACKAGES=(gcc libc6-dev make cmake libuv1-dev libbsd-dev libjansson-dev)
+BUILD_PACKAGES=(gcc libc6-dev make cmake libuv1-dev libbsd-dev libjansson-dev libdw-dev libelf-dev)
 TEST_PACKAGES=(libcriterion-dev python3 util-linux mount)
 LINT_PACKAGES=(clang-format clang-tidy shellcheck git)
 export BUILD_PACKAGES TEST_PACKAGES LINT_PACKAGES

@@ -22,3 +22,4 @@ function(hangguard_fixture name)
 endfunction()
 
 add_subdirectory(unit)
+add_subdirectory(inspect)

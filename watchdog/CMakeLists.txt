@@ -56,6 +56,8 @@ add_dependencies(hangguard hangguard-supervisor)
 install(TARGETS hangguard)
 
 add_executable(hangguard_cli
+    cli/gpu.c
+    cli/inspect.c
     cli/main.c
     cli/options.c
     cli/run.c
@@ -65,3 +67,5 @@ add_executable(hangguard_cli
 set_target_properties(hangguard_cli PROPERTIES OUTPUT_NAME hangguard)
 target_link_libraries(hangguard_cli PRIVATE hangguard_wrapper)
 install(TARGETS hangguard_cli)
+
+add_subdirectory(inspect)

@@ -8,6 +8,8 @@ static const subcommand *const subcommands[] = {
     &run_subcommand,
     &timeout_subcommand,
     &stress_subcommand,
+    &inspect_subcommand,
+    &gpu_subcommand,
 };
 
 static int help_print(void)

@@ -7,5 +7,7 @@
 extern const subcommand run_subcommand;
 extern const subcommand timeout_subcommand;
 extern const subcommand stress_subcommand;
+extern const subcommand inspect_subcommand;
+extern const subcommand gpu_subcommand;
 
 #endif

@@ -1,0 +1,9 @@
+# With frame pointers, as all of Ubuntu 24.04 has them, /proc alone does not give enough registers for a stack.
+hangguard_fixture(stuck fixtures/stuck.c LINK ${CMAKE_DL_LIBS})
+target_compile_options(stuck PRIVATE -g -fno-omit-frame-pointer -fno-optimize-sibling-calls)
+
+add_library(stalling_driver SHARED fixtures/stalling_driver.c)
+target_compile_options(stalling_driver PRIVATE -fno-optimize-sibling-calls)
+target_link_libraries(stalling_driver PRIVATE Threads::Threads)
+set_target_properties(stalling_driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1
+                      LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/fixtures/stalling_driver)

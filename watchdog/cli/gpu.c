@@ -1,0 +1,147 @@
+#include "base/duration.h"
+#include "base/error.h"
+#include "cli/json_output.h"
+#include "cli/subcommands.h"
+#include "inspect/diagnosis/phrase.h"
+#include "inspect/fields.h"
+#include "inspect/gpu/survey.h"
+#include "inspect/inspection.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <signal.h>
+#include <stddef.h>
+
+#define DEFAULT_TIMEOUT (30 * SECOND)
+#define LOOK_INTERVAL (250 * MILLISECOND)
+
+enum {
+    NOT_GIVEN = -1
+};
+
+typedef struct settings {
+    bool json;
+    int64_t wanted_bytes;
+    nanos timeout;
+    nanos time_box;
+} settings;
+
+static int option_size(const char *flag, const char *text, void *field, hangguard_error *ret_error)
+{
+    static const char units[] = "KMGT";
+    double size = 0;
+    const char *rest = decimal_parse(text, &size);
+    const char *unit = rest && *rest ? strchr(units, toupper((unsigned char)*rest)) : NULL;
+    if (unit) {
+        size *= (double)(INT64_C(1) << 10 * (unit - units + 1));
+        rest += strcmp(rest + 1, "iB") == 0 || strcmp(rest + 1, "i") == 0 ? 2 : 1;
+    }
+    if (!rest || (*rest && strcmp(rest, "B") != 0) || size > 0x1p62)
+        return FAILURE(ret_error, -EINVAL, "%s: '%s' is not a size such as 512MiB or 4G", flag, text);
+    *(int64_t *)field = (int64_t)size;
+    return 0;
+}
+
+/* The first GPU on which `key` is not known to be at least `bytes`, or NULL. */
+static const json_t *gpu_short_of(const json_t *survey, const char *key, int64_t bytes)
+{
+    size_t index;
+    json_t *gpu;
+    json_array_foreach (json_object_get(survey, "gpus"), index, gpu)
+        if (integer_at(gpu, key) < bytes)
+            return gpu;
+    return NULL;
+}
+
+static bool is_free(const json_t *survey, int64_t bytes)
+{
+    return text_at_is(survey, "status", "complete") && !gpu_short_of(survey, "free_bytes", bytes);
+}
+
+/* Why waiting cannot help, or NULL. A driver that is slow may yet answer. */
+static const char *obstacle_to_waiting(const json_t *survey)
+{
+    if (text_at_is(survey, "status", "complete"))
+        return json_array_size(json_object_get(survey, "gpus")) > 0 ? NULL : "no GPU is visible";
+    return text_at_is(survey, "status", "timed_out") ? NULL : text_at(survey, "error");
+}
+
+/* Each look may take all the time that is left: NVML needs seconds to start on some machines. */
+static json_t *survey_until_free(const settings *chosen)
+{
+    nanos deadline = chosen->timeout > 0 ? nanos_add(clock_now(), chosen->timeout) : NEVER;
+    for (;;) {
+        json_t *survey = gpu_survey(nanos_max(chosen->time_box, deadline - clock_now()));
+        nanos left = deadline - clock_now();
+        if (left <= 0 || obstacle_to_waiting(survey) || is_free(survey, chosen->wanted_bytes))
+            return survey;
+        json_decref(survey);
+        struct timespec pause = nanos_to_timespec(nanos_min(LOOK_INTERVAL, left));
+        nanosleep(&pause, NULL);
+    }
+}
+
+static int gate_main(const settings *chosen)
+{
+    json_auto_t *survey = survey_until_free(chosen);
+    if (chosen->json)
+        json_print(survey);
+    if (obstacle_to_waiting(survey))
+        return usage_error("cannot wait for GPU memory: %s", obstacle_to_waiting(survey));
+    if (is_free(survey, chosen->wanted_bytes))
+        return output_finish(0);
+
+    const json_t *gpu = gpu_short_of(survey, "free_bytes", chosen->wanted_bytes);
+    bool is_known = integer_at(gpu, "free_bytes") >= 0;
+    usage_error("%s of GPU memory %s free within %s", phrase_of_bytes(chosen->wanted_bytes).text,
+                is_known ? "did not come" : "were not seen to be", duration_format(chosen->timeout).text);
+    if (!chosen->json)
+        gpu_survey_print(stdout, survey);
+    output_finish(0);
+    return HANGGUARD_STATUS_UNCLEAN;
+}
+
+static int list_main(const settings *chosen)
+{
+    json_auto_t *survey = gpu_survey(chosen->time_box);
+    if (chosen->json)
+        json_print(survey);
+    else
+        gpu_survey_print(stdout, survey);
+    bool answered = text_at_is(survey, "status", "complete") || text_at_is(survey, "status", "no_driver");
+    return output_finish(answered ? 0 : HANGGUARD_STATUS_WATCHDOG);
+}
+
+static int gpu_main(int argc, char **argv)
+{
+    settings chosen = {.wanted_bytes = NOT_GIVEN, .timeout = NOT_GIVEN, .time_box = INSPECTION_DEFAULT_TIME_BOX};
+    int operand = options_parse(&gpu_subcommand, argc, argv, &chosen);
+    if (operand < argc)
+        return usage_error("gpu takes no operand, but got '%s'", argv[operand]);
+    if (chosen.time_box == 0)
+        return usage_error("--evidence: nothing can be seen in no time");
+    if (chosen.wanted_bytes == NOT_GIVEN && chosen.timeout != NOT_GIVEN)
+        return usage_error("--timeout goes with --wait-free; --evidence limits a single look");
+    if (chosen.timeout == NOT_GIVEN)
+        chosen.timeout = DEFAULT_TIMEOUT;
+    signal(SIGCHLD, SIG_IGN); /* each look leaves a child, which may be stuck in the driver and is not waited for */
+    return chosen.wanted_bytes == NOT_GIVEN ? list_main(&chosen) : gate_main(&chosen);
+}
+
+const subcommand gpu_subcommand = {
+    .name = "gpu",
+    .operands = "",
+    .summary = "List who holds each GPU, or wait until its memory is free. Kills nothing.",
+    .details = "Only the GPUs in CUDA_VISIBLE_DEVICES count. Sizes are bytes, or K, M, G and T in powers of 1024.\n"
+               "Status: 122 if the memory did not come free, 125 if NVML fails.",
+    .options =
+        (const option_spec[]){
+            {"json", NULL, "print one JSON object", option_switch, offsetof(settings, json), 0},
+            {"wait-free", "SIZE", "wait until each GPU has this much free", option_size,
+             offsetof(settings, wanted_bytes), 0},
+            {"timeout", "D", "how long to wait (30s; 0 for ever)", option_duration, offsetof(settings, timeout), 0},
+            {"evidence", "D", "how long one look may take (2s)", option_duration, offsetof(settings, time_box), 0},
+            {0},
+        },
+    .main = gpu_main,
+};

@@ -1,0 +1,214 @@
+#include "inspect/diagnosis/diagnose.h"
+
+#include "base/array.h"
+#include "inspect/diagnosis/deadlock.h"
+#include "inspect/diagnosis/deaths.h"
+#include "inspect/diagnosis/likeness.h"
+#include "inspect/diagnosis/threads.h"
+#include "record/json.h"
+
+/* What a cause's text is made from. */
+typedef struct finding {
+    const json_t *evidence;
+    const json_t *processes;
+    const json_t *pids;
+    const json_t *process; /* the first of them, and its most telling thread */
+    const json_t *thread;
+} finding;
+
+static void subject_add(phrase *words, const finding *found, const char *singular, const char *plural)
+{
+    phrase_add(words, "%s %s", phrase_of_pids(found->pids).text, json_array_size(found->pids) == 1 ? singular : plural);
+}
+
+/* What the first process does. The others may do something else, so it is named if there are any. */
+static void detail_add(phrase *words, const finding *found, const char *preposition, const char *detail)
+{
+    if (!*detail)
+        return;
+    if (json_array_size(found->pids) > 1)
+        phrase_add(words, ", %d%s", pid_of(found->process), true_at(found->process, "odd") ? " unlike its peers" : "");
+    phrase_add(words, " %s%s", preposition, detail);
+}
+
+static bool failed_peer_add(phrase *words, const finding *found, const char *introduction)
+{
+    const json_t *earlier = json_object_get(found->evidence, "earlier");
+    for (size_t i = json_array_size(earlier); i-- > 0;) {
+        if (death_is_failure(json_array_get(earlier, i))) {
+            phrase_add(words, "%s%s", introduction, death_phrase(json_array_get(earlier, i)).text);
+            return true;
+        }
+    }
+    return false;
+}
+
+static void deadlock_explain(phrase *words, const finding *found)
+{
+    size_t count = json_array_size(found->pids), shown = count > 3 ? 2 : count;
+    phrase_add(words, "deadlock: ");
+    for (size_t i = 0; i < shown; i++) {
+        const json_t *process =
+            element_with(found->processes, "pid", json_integer_value(json_array_get(found->pids, i)));
+        phrase_add(words, "%s%d waits %s", i ? "; " : "", pid_of(process),
+                   thread_wait_phrase(process, process_telling_thread(process)).text);
+    }
+    if (shown < count)
+        phrase_add(words, "; and %zu more", count - shown);
+}
+
+static void stopped_explain(phrase *words, const finding *found)
+{
+    subject_add(words, found, "is", "are");
+    phrase_add(words, " stopped, by a signal or a debugger");
+}
+
+static void uninterruptible_explain(phrase *words, const finding *found)
+{
+    subject_add(words, found, "is in uninterruptible sleep", "are in uninterruptible sleep");
+    detail_add(words, found, "", thread_wait_phrase(found->process, found->thread).text);
+    if (*text_at(found->thread, "wchan") && *text_at(found->thread, "syscall"))
+        phrase_add(words, " (kernel: %s)", text_at(found->thread, "wchan"));
+}
+
+static void gpu_wait_explain(phrase *words, const finding *found)
+{
+    subject_add(words, found, "waits for the GPU", "wait for the GPU");
+    detail_add(words, found, "in ", text_at(found->thread, "gpu_call"));
+    if (!failed_peer_add(words, found, ", perhaps for work of a dead peer: "))
+        phrase_add(words, "; it may also be a long kernel");
+}
+
+static void spinning_explain(phrase *words, const finding *found)
+{
+    subject_add(words, found, "is busy", "are busy");
+    detail_add(words, found, "at ", thread_place_phrase(found->evidence, found->thread).text);
+    if (true_at(found->process, "libcuda") && !thread_frames(found->evidence, found->thread, "stack"))
+        phrase_add(words, "; with no stack, a wait inside libcuda looks the same");
+}
+
+static void waiting_explain(phrase *words, const finding *found)
+{
+    subject_add(words, found, "waits", "wait");
+    detail_add(words, found, "", thread_wait_phrase(found->process, found->thread).text);
+    if (!failed_peer_add(words, found, ", perhaps for a dead peer: "))
+        phrase_add(words, "; no deadlock is proven");
+}
+
+static void unknown_explain(phrase *words, const finding *found)
+{
+    const json_t *outcome = json_object_get(found->evidence, "evidence");
+    const char *reason = text_at(outcome, "error");
+    if (text_at_is(outcome, "status", "off"))
+        reason = "evidence is turned off";
+    else if (!*reason)
+        reason = found->process ? "not every process could be sampled" : "no process was left to look at";
+    phrase_add(words, "unknown: %s", reason);
+}
+
+/* Those that are odd come first. */
+static json_t *pids_select(const json_t *processes, bool (*wanted)(const json_t *, const json_t *, activity),
+                           activity doing)
+{
+    json_t *pids = json_array();
+    size_t index, odd_count = 0;
+    json_t *process;
+    json_array_foreach (processes, index, process)
+        if (wanted(processes, process, doing))
+            json_array_insert_new(pids, true_at(process, "odd") ? odd_count++ : json_array_size(pids),
+                                  json_integer(pid_of(process)));
+    return pids;
+}
+
+static bool has_activity(const json_t *processes, const json_t *process, activity doing)
+{
+    (void)processes;
+    return process_activity(process) == doing;
+}
+
+static bool is_waiting(const json_t *processes, const json_t *process, activity doing)
+{
+    (void)processes;
+    return process_activity(process) >= doing;
+}
+
+/* The end of a chain of waits. A parent that polls names nobody, but most likely waits for its children. */
+static bool is_last_in_line(const json_t *processes, const json_t *process, activity doing)
+{
+    if (!is_waiting(processes, process, doing))
+        return false;
+    const json_t *wakers = json_object_get(json_object_get(process_telling_thread(process), "wait"), "pids");
+    if (json_array_size(wakers) == 0)
+        return !element_with(processes, "ppid", pid_of(process));
+    size_t index;
+    json_t *pid;
+    json_array_foreach (wakers, index, pid)
+        if (json_integer_value(pid) != pid_of(process) && element_with(processes, "pid", json_integer_value(pid)))
+            return false;
+    return true;
+}
+
+static json_t *deadlock_pids(const json_t *processes, activity doing)
+{
+    (void)doing;
+    return deadlock_find(processes);
+}
+
+static json_t *activity_pids(const json_t *processes, activity doing)
+{
+    return pids_select(processes, has_activity, doing);
+}
+
+/* "All sleep" can be said only if all were seen. */
+static json_t *waiting_pids(const json_t *processes, activity doing)
+{
+    size_t index;
+    json_t *process;
+    json_array_foreach (processes, index, process)
+        if (process_activity(process) == ACTIVITY_UNKNOWN && !text_at_is(process, "state", "exited"))
+            return NULL;
+    json_t *pids = pids_select(processes, is_last_in_line, doing);
+    if (json_array_size(pids) > 0)
+        return pids;
+    json_decref(pids);
+    return pids_select(processes, is_waiting, doing);
+}
+
+/* The first that finds a process is the cause. */
+static const struct cause_rule {
+    const char *kind;
+    json_t *(*find)(const json_t *processes, activity doing);
+    activity doing;
+    void (*explain)(phrase *words, const finding *found);
+} rules[] = {
+    {"deadlock", deadlock_pids, ACTIVITY_WAITING_FOR_PROCESS, deadlock_explain},
+    {"stopped", activity_pids, ACTIVITY_STOPPED, stopped_explain},
+    {"uninterruptible", activity_pids, ACTIVITY_UNINTERRUPTIBLE, uninterruptible_explain},
+    {"gpu_wait", activity_pids, ACTIVITY_GPU_WAIT, gpu_wait_explain},
+    {"spinning", activity_pids, ACTIVITY_SPINNING, spinning_explain},
+    {"waiting", waiting_pids, ACTIVITY_WAITING, waiting_explain},
+    {"unknown", activity_pids, ACTIVITY_UNKNOWN, unknown_explain},
+};
+
+static json_t *cause_find(const json_t *evidence)
+{
+    const json_t *processes = json_object_get(evidence, "processes");
+    const struct cause_rule *rule = rules;
+    json_t *pids = rule->find(processes, rule->doing);
+    while (json_array_size(pids) == 0 && rule < &rules[ARRAY_LENGTH(rules) - 1]) {
+        json_decref(pids);
+        rule++;
+        pids = rule->find(processes, rule->doing);
+    }
+    const json_t *first = element_with(processes, "pid", json_integer_value(json_array_get(pids, 0)));
+    phrase words = {""};
+    rule->explain(&words, &(finding){evidence, processes, pids, first, process_telling_thread(first)});
+    return json_pack("{s:s, s:o, s:o}", "kind", rule->kind, "pids", pids, "text", json_user_text(words.text));
+}
+
+void diagnose(json_t *evidence)
+{
+    likeness_mark(evidence);
+    json_object_set_new(evidence, "cause", cause_find(evidence));
+    json_object_set_new(evidence, "fingerprint", likeness_fingerprint(evidence));
+}

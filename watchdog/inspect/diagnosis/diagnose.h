@@ -1,0 +1,10 @@
+/* Draws the conclusions from evidence. Nothing in this folder looks at a process: it is all a function of the JSON. */
+#ifndef HANGGUARD_INSPECT_DIAGNOSIS_DIAGNOSE_H
+#define HANGGUARD_INSPECT_DIAGNOSIS_DIAGNOSE_H
+
+#include <jansson.h>
+
+/* Adds `cause` and `fingerprint`, and each process's `signature` and `odd`. */
+void diagnose(json_t *evidence);
+
+#endif

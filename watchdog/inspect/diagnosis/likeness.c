@@ -1,0 +1,201 @@
+#include "inspect/diagnosis/likeness.h"
+
+#include "base/cleanup.h"
+#include "inspect/diagnosis/threads.h"
+#include "inspect/fields.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+
+/* 64-bit FNV-1a. It must not change, since users compare fingerprints across versions. */
+typedef uint64_t hash;
+#define HASH_START UINT64_C(0xcbf29ce484222325)
+
+static hash hash_byte(hash sum, unsigned char byte)
+{
+    return (sum ^ byte) * UINT64_C(0x100000001b3);
+}
+
+static hash hash_number(hash sum, uint64_t number)
+{
+    for (int shift = 0; shift < 64; shift += 8)
+        sum = hash_byte(sum, (unsigned char)(number >> shift));
+    return sum;
+}
+
+static hash hash_text(hash sum, const char *text)
+{
+    for (; *text; text++)
+        sum = hash_byte(sum, (unsigned char)*text);
+    return hash_byte(sum, 0);
+}
+
+/* "rank-3" and "rank-12" are one name. */
+static hash hash_name(hash sum, const char *name)
+{
+    for (; *name; name++)
+        if (!isdigit((unsigned char)*name))
+            sum = hash_byte(sum, (unsigned char)*name);
+    return hash_byte(sum, 0);
+}
+
+static int hash_compare(const void *a, const void *b)
+{
+    return (*(const hash *)a > *(const hash *)b) - (*(const hash *)a < *(const hash *)b);
+}
+
+/* Neither order nor repetition matters. */
+static hash hash_set(hash sum, hash *members, size_t count)
+{
+    qsort(members, count, sizeof *members, hash_compare);
+    for (size_t i = 0; i < count; i++)
+        if (i == 0 || members[i] != members[i - 1])
+            sum = hash_number(sum, members[i]);
+    return sum;
+}
+
+static json_t *hash_to_json(hash sum)
+{
+    return json_sprintf("%016" PRIx64, sum);
+}
+
+/* By name, so that a rebuild keeps it. Inside the driver a thread spins, and only its callers stay the same. */
+static hash hash_native_frames(hash sum, const json_t *frames, bool in_driver)
+{
+    size_t first = 0;
+    for (size_t i = 0; in_driver && i < json_array_size(frames); i++)
+        if (text_starts_with(path_last_part(text_at(json_array_get(frames, i), "module")), "libcuda.so"))
+            first = i + 1;
+    for (size_t i = first; i < json_array_size(frames); i++) {
+        const json_t *frame = json_array_get(frames, i);
+        const char *function = text_at(frame, "function");
+        sum = *function ? hash_text(sum, function) : hash_name(sum, path_last_part(text_at(frame, "module")));
+    }
+    return sum;
+}
+
+static hash hash_python_frames(hash sum, const json_t *frames)
+{
+    size_t index;
+    json_t *frame;
+    json_array_foreach (frames, index, frame) {
+        sum = hash_text(hash_name(sum, path_last_part(text_at(frame, "file"))), text_at(frame, "function"));
+        sum = hash_number(sum, (uint64_t)integer_at(frame, "line"));
+    }
+    return sum;
+}
+
+static hash hash_thread(const json_t *evidence, const json_t *thread)
+{
+    activity doing = thread_activity(thread);
+    /* Where a busy or a stopped thread was caught is chance. */
+    if (doing == ACTIVITY_SPINNING || doing == ACTIVITY_STOPPED)
+        return HASH_START;
+    bool in_driver = doing == ACTIVITY_GPU_WAIT;
+    hash sum = hash_text(HASH_START,
+                         in_driver ? text_at(thread, "gpu_call") : text_at(json_object_get(thread, "wait"), "kind"));
+    sum = hash_native_frames(sum, thread_frames(evidence, thread, "stack"), in_driver);
+    return hash_python_frames(sum, thread_frames(evidence, thread, "python_stack"));
+}
+
+static hash hash_process(const json_t *evidence, const json_t *process)
+{
+    const json_t *threads = json_object_get(process, "threads");
+    activity doing = process_activity(process);
+    hash sum = hash_number(hash_name(HASH_START, text_at(process, "name")), doing);
+    AUTO_FREE hash *members = calloc(json_array_size(threads) + 1, sizeof *members);
+    if (!members)
+        return sum;
+    size_t index, count = 0;
+    json_t *thread;
+    /* Beside a thread that is at work, the others come and go. */
+    json_array_foreach (threads, index, thread)
+        if (doing < ACTIVITY_SPINNING ? !true_at(thread, "driver_thread") : thread_activity(thread) == doing)
+            members[count++] = hash_thread(evidence, thread);
+    return hash_set(sum, members, count);
+}
+
+typedef struct peer {
+    json_t *process;
+    hash name;
+    hash signature;
+    size_t alike; /* how many have this signature */
+} peer;
+
+static int peer_compare(const void *a, const void *b)
+{
+    const peer *left = a, *right = b;
+    int by_name = hash_compare(&left->name, &right->name);
+    return by_name ? by_name : hash_compare(&left->signature, &right->signature);
+}
+
+/* Returns a member of the largest group of one signature. */
+static const peer *groups_count(peer *family, size_t count)
+{
+    const peer *largest = family;
+    for (size_t start = 0, end = 0; start < count; start = end) {
+        while (end < count && family[end].signature == family[start].signature)
+            end++;
+        for (size_t i = start; i < end; i++)
+            family[i].alike = end - start;
+        if (family[start].alike > largest->alike)
+            largest = &family[start];
+    }
+    return largest;
+}
+
+/* A launcher often has its workers' name, and is expected to do something else. */
+static bool is_ancestor(const json_t *processes, const json_t *candidate, const json_t *process)
+{
+    for (size_t depth = 0; process && process != candidate && depth < json_array_size(processes); depth++)
+        process = element_with(processes, "pid", integer_at(process, "ppid"));
+    return process == candidate;
+}
+
+static void family_mark(const json_t *processes, peer *family, size_t count)
+{
+    const peer *usual = groups_count(family, count);
+    for (const peer *member = family; member < family + count; member++) {
+        /* One that was not reached in time differs only in what is known of it. */
+        bool odd = member->alike * 3 <= usual->alike && process_activity(member->process) != ACTIVITY_UNKNOWN &&
+                   !is_ancestor(processes, member->process, usual->process);
+        json_object_set_new(member->process, "signature", hash_to_json(member->signature));
+        json_object_set_new(member->process, "odd", json_boolean(odd));
+    }
+}
+
+void likeness_mark(json_t *evidence)
+{
+    const json_t *processes = json_object_get(evidence, "processes");
+    size_t index, count = json_array_size(processes);
+    AUTO_FREE peer *peers = calloc(count + 1, sizeof *peers);
+    if (!peers)
+        return;
+    json_t *process;
+    json_array_foreach (processes, index, process)
+        peers[index] = (peer){.process = process,
+                              .name = hash_name(HASH_START, text_at(process, "name")),
+                              .signature = hash_process(evidence, process)};
+    qsort(peers, count, sizeof *peers, peer_compare);
+    for (size_t start = 0, end = 0; start < count; start = end) {
+        while (end < count && peers[end].name == peers[start].name)
+            end++;
+        family_mark(processes, peers + start, end - start);
+    }
+}
+
+json_t *likeness_fingerprint(const json_t *evidence)
+{
+    const json_t *processes = json_object_get(evidence, "processes");
+    const json_t *cause = json_object_get(evidence, "cause");
+    const json_t *pids = json_object_get(cause, "pids");
+    AUTO_FREE hash *members = calloc(json_array_size(processes) + 1, sizeof *members);
+    if (!members)
+        return json_null();
+    size_t index, count = 0;
+    json_t *process;
+    json_array_foreach (processes, index, process)
+        if (json_array_size(pids) == 0 || integers_include(pids, pid_of(process)))
+            members[count++] = hash_text(HASH_START, text_at(process, "signature"));
+    return hash_to_json(hash_set(hash_text(HASH_START, text_at(cause, "kind")), members, count));
+}

@@ -1,0 +1,14 @@
+/* The fields of a `hang` record as text: whole lines, indented by two spaces, safe for a terminal. The results are
+ * malloc'd, or NULL without memory. */
+#ifndef HANGGUARD_INSPECT_DIAGNOSIS_RENDER_H
+#define HANGGUARD_INSPECT_DIAGNOSIS_RENDER_H
+
+#include <jansson.h>
+
+/* The table, earlier deaths, the likely cause, and what kept evidence from being had. 20 lines at most. */
+char *hang_render_body(const json_t *fields);
+
+/* Each distinct stack once, with the threads that are in it, the rarest first. "" if there are none. */
+char *hang_render_stacks(const json_t *fields);
+
+#endif

@@ -1,0 +1,135 @@
+#include "inspect/evidence.h"
+
+#include "base/cleanup.h"
+#include "inspect/fields.h"
+#include "inspect/tasks.h"
+#include "record/json.h"
+#include "text/escape.h"
+#include "text/secrets.h"
+
+#include <sys/wait.h>
+
+enum {
+    /* The caller reads these itself while a deadline is due; the inspector lists any number. */
+    MAX_THREADS_LISTED_AT_ONCE = 1024,
+    MAX_TAIL_BYTES = 4096,
+};
+
+static json_t *with_nulls(json_t *object, const char *const *keys)
+{
+    for (; *keys; keys++)
+        json_object_set_new(object, *keys, json_null());
+    return object;
+}
+
+json_t *evidence_thread(const proc_stat *thread)
+{
+    static const char *const unknown[] = {"first_state", "cpu_percent",  "busy",  "steady",   "syscall",
+                                          "wchan",       "wait",         "stack", "gpu_call", "driver_thread",
+                                          "stack_error", "python_stack", NULL};
+    return with_nulls(json_pack("{s:i, s:o, s:s}", "tid", thread->id.pid, "name", json_user_text(thread->name), "state",
+                                proc_state_name(thread->state)),
+                      unknown);
+}
+
+static json_t *threads_list(const proc_stat *process, int *budget)
+{
+    if (process->threads <= 1)
+        return json_pack("[o]", evidence_thread(process));
+    if (process->threads > *budget)
+        return json_null();
+    *budget -= process->threads;
+    AUTO_FREE pid_t *tids = NULL;
+    int count = tasks_list(process->id.pid, &tids);
+    json_t *threads = count > 0 ? json_array() : json_null();
+    for (int i = 0; i < count; i++) {
+        proc_stat thread;
+        if (task_stat_read(process->id.pid, tids[i], &thread) == 0)
+            json_array_append_new(threads, evidence_thread(&thread));
+    }
+    return threads;
+}
+
+static json_t *process_describe(const proc_stat *process, int *thread_budget)
+{
+    static const char *const unknown[] = {"argv", "cpu_percent", "libcuda", "gpu_bytes", "python_error", NULL};
+    json_t *fields = json_pack("{s:i, s:i, s:o, s:s, s:i}", "pid", process->id.pid, "ppid", process->ppid, "name",
+                               json_user_text(process->name), "state", proc_state_name(process->state), "thread_count",
+                               process->threads);
+    json_object_set_new(with_nulls(fields, unknown), "threads", threads_list(process, thread_budget));
+    return fields;
+}
+
+static json_t *process_unreadable(proc_id id)
+{
+    return json_pack("{s:i, s:n, s:n, s:s, s:n}", "pid", id.pid, "ppid", "name", "state", "unknown", "threads");
+}
+
+/* The kernel shows a status of 0 to a reader who may not see the real one. */
+static json_t *zombie_describe(const proc_stat *zombie)
+{
+    int status = zombie->wait_status;
+    char ignored[8];
+    bool known = status != 0 || geteuid() == 0 || proc_file_read(zombie->id.pid, "io", ignored, sizeof ignored) >= 0;
+    return json_pack("{s:i, s:o, s:o, s:o}", "pid", zombie->id.pid, "name", json_user_text(zombie->name), "exit_code",
+                     json_known_integer(known && WIFEXITED(status) ? WEXITSTATUS(status) : -1), "signal",
+                     json_signal(WIFSIGNALED(status) ? WTERMSIG(status) : 0));
+}
+
+/* Masks before it cuts, since a cut could part a secret from its name. */
+static json_t *tail_describe(const char *bytes, size_t length)
+{
+    AUTO_FREE char *valid = bytes ? text_to_utf8(bytes, length) : NULL;
+    AUTO_FREE char *masked = valid ? secrets_mask(valid) : NULL;
+    if (!masked)
+        return json_null();
+    const char *start = masked + strlen(masked) - strnlen(masked, MAX_TAIL_BYTES);
+    while ((*start & 0xc0) == 0x80)
+        start++;
+    return json_user_text(start);
+}
+
+json_t *evidence_begin(const inspection_request *request)
+{
+    json_t *processes = json_array();
+    json_t *earlier = request->earlier ? json_deep_copy(request->earlier) : json_array();
+    int thread_budget = MAX_THREADS_LISTED_AT_ONCE;
+    for (size_t i = 0; i < request->process_count; i++) {
+        proc_id id = request->processes[i];
+        proc_stat process;
+        int result = proc_stat_refresh(id, &process);
+        if (result == -ESRCH)
+            continue;
+        if (result != 0)
+            json_array_append_new(processes, process_unreadable(id));
+        else if (!proc_stat_is_dead(&process))
+            json_array_append_new(processes, process_describe(&process, &thread_budget));
+        else if (!element_with(earlier, "pid", id.pid))
+            json_array_append_new(earlier, zombie_describe(&process));
+    }
+    return json_pack("{s:o, s:o, s:[], s:o, s:n}", "processes", processes, "earlier", earlier, "stacks", "output_tail",
+                     tail_describe(request->output_tail, request->output_tail_length), "ptrace_hint");
+}
+
+static void thread_merge(json_t *process, json_t *fields)
+{
+    json_t *thread = element_with(json_object_get(process, "threads"), "tid", integer_at(fields, "tid"));
+    if (thread)
+        json_object_update(thread, fields);
+    else
+        json_array_append(json_object_get(process, "threads"), fields);
+}
+
+void evidence_merge(json_t *evidence, const json_t *packet)
+{
+    const json_t *processes = json_object_get(evidence, "processes");
+    json_t *fields;
+    if ((fields = json_object_get(packet, "process")))
+        json_object_update(element_with(processes, "pid", pid_of(fields)), fields);
+    else if ((fields = json_object_get(packet, "thread")))
+        thread_merge(element_with(processes, "pid", pid_of(packet)), fields);
+    else if ((fields = json_object_get(packet, "stack")))
+        json_array_append(json_object_get(evidence, "stacks"), fields);
+    else if ((fields = json_object_get(packet, "record")))
+        json_object_update(evidence, fields);
+}

@@ -1,0 +1,207 @@
+#include "inspect/gpu/watch.h"
+
+#include "base/cleanup.h"
+#include "inspect/diagnosis/phrase.h"
+#include "inspect/gpu/holding.h"
+#include "inspect/gpu/identity.h"
+#include "record/json.h"
+
+#include <limits.h>
+
+/* For the mappings before the kill, for those after it, and for the GPUs' names. */
+#define WAIT_SHARE (GPU_WATCH_MAX_WAIT / 3)
+
+/* The device of a holder that has only the control device open. */
+enum {
+    NO_MINOR = -1
+};
+
+/* From the best to the worst. */
+typedef enum verdict {
+    RELEASED,
+    UNKNOWN,
+    HELD,
+} verdict;
+
+typedef struct gpu_holder {
+    proc_stat process;
+    holding held;
+    verdict state;
+} gpu_holder;
+
+static bool watch_activate(gpu_watch *watch)
+{
+    if (watch->mode == GPU_WATCH_UNUSED) {
+        watch->mode = gpu_devices_exist() ? GPU_WATCH_ACTIVE : GPU_WATCH_NO_DEVICE;
+        watch->first_note = clock_now();
+        watch->maps_budget = WAIT_SHARE;
+    }
+    return watch->mode == GPU_WATCH_ACTIVE;
+}
+
+static gpu_holder *holder_find(const gpu_watch *watch, proc_id id)
+{
+    for (size_t i = 0; i < watch->holder_count; i++)
+        if (watch->holders[i].process.id.pid == id.pid && watch->holders[i].process.id.start_ticks == id.start_ticks)
+            return &watch->holders[i];
+    return NULL;
+}
+
+static void holder_add(gpu_watch *watch, const gpu_holder *holder)
+{
+    gpu_holder *grown = reallocarray(watch->holders, watch->holder_count + 1, sizeof *grown);
+    if (!grown) {
+        watch->blind = true;
+        return;
+    }
+    watch->holders = grown;
+    watch->holders[watch->holder_count++] = *holder;
+}
+
+/* False if it is gone. */
+static bool process_look(gpu_watch *watch, proc_id id, gpu_holder *ret_seen)
+{
+    *ret_seen = (gpu_holder){.process.id = id, .held.refused = true};
+    int result = proc_stat_refresh(id, &ret_seen->process);
+    if (result == -ESRCH || (result == 0 && proc_stat_is_dead(&ret_seen->process)))
+        return false;
+    if (result == 0)
+        ret_seen->held = holding_look(&ret_seen->process, &watch->maps_budget);
+    return true;
+}
+
+void gpu_watch_note(gpu_watch *watch, proc_id process)
+{
+    gpu_holder seen;
+    if (!watch_activate(watch) || holder_find(watch, process) || !process_look(watch, process, &seen))
+        return;
+    if (seen.held.any)
+        holder_add(watch, &seen);
+    else if (seen.held.refused)
+        watch->blind = true;
+}
+
+/* A process that is stuck on its way out shows no descriptors, while the driver is still taking its memory back. */
+static void survivor_judge(gpu_watch *watch, proc_id id)
+{
+    gpu_holder now;
+    if (!process_look(watch, id, &now))
+        return;
+    gpu_holder *before = holder_find(watch, id);
+    bool is_dying = now.process.exiting;
+    if (now.held.any || (before && is_dying))
+        now.state = HELD;
+    else if (now.held.refused || now.held.maps_unseen || is_dying)
+        now.state = UNKNOWN;
+
+    if (before && !now.held.any)
+        now.held = before->held;
+    if (before)
+        *before = now;
+    else if (now.state != RELEASED)
+        holder_add(watch, &now);
+}
+
+/* One that names no GPU may be keeping the memory of any. */
+static bool holder_concerns(const gpu_holder *holder, int minor)
+{
+    return minor == NO_MINOR || holder->held.minors[minor] || !holding_names_a_gpu(&holder->held);
+}
+
+static bool minor_was_held(const gpu_watch *watch, int minor)
+{
+    for (size_t i = 0; i < watch->holder_count; i++)
+        if (watch->holders[i].held.minors[minor])
+            return true;
+    return false;
+}
+
+typedef struct conclusion {
+    json_t *records;
+    json_t *indexes[HELD + 1]; /* of the GPUs with each verdict */
+    bool reached[HELD + 1];
+    nanos deadline;
+} conclusion;
+
+/* `holders` are those that the verdict is about: who still holds it, whom it could not look at, or who let go. */
+static void device_judge(const gpu_watch *watch, int minor, conclusion *result)
+{
+    static const char *const names[] = {[RELEASED] = "released", [UNKNOWN] = "unknown", [HELD] = "held"};
+    const gpu_holder *end = watch->holders + watch->holder_count;
+    verdict worst = watch->holder_count > 0 ? RELEASED : UNKNOWN;
+    for (const gpu_holder *holder = watch->holders; holder != end; holder++)
+        if (holder_concerns(holder, minor) && holder->state > worst)
+            worst = holder->state;
+    json_t *holders = watch->holder_count > 0 ? json_array() : json_null();
+    for (const gpu_holder *holder = watch->holders; holder != end; holder++)
+        if (holder_concerns(holder, minor) && holder->state == worst)
+            json_array_append_new(holders, json_pack("{s:i, s:o}", "pid", holder->process.id.pid, "name",
+                                                     json_user_text(holder->process.name)));
+
+    gpu_identity gpu = minor == NO_MINOR ? (gpu_identity){.index = -1} : gpu_identify(minor, result->deadline);
+    json_array_append_new(result->records,
+                          json_pack("{s:o, s:s, s:o, s:o, s:o}", "device", json_user_text(*gpu.uuid ? gpu.uuid : NULL),
+                                    "verdict", names[worst], "holders", holders, "minor", json_known_integer(minor),
+                                    "wall_s", json_seconds(clock_now() - watch->first_note)));
+    result->reached[worst] = true;
+    if (gpu.index >= 0)
+        json_array_append_new(result->indexes[worst], json_integer(gpu.index));
+}
+
+/* Tells of the worst verdict only. */
+static phrase conclusion_phrase(const gpu_watch *watch, const conclusion *result)
+{
+    verdict worst = result->reached[HELD] ? HELD : result->reached[UNKNOWN] ? UNKNOWN : RELEASED;
+    json_auto_t *pids = json_array();
+    for (size_t i = 0; i < watch->holder_count; i++)
+        if (watch->holders[i].state == worst)
+            json_array_append_new(pids, json_integer(watch->holders[i].process.id.pid));
+
+    size_t gpu_count = json_array_size(result->indexes[worst]);
+    phrase words = {""};
+    phrase_add(&words, "GPU%s%s",
+               gpu_count > 1 ? "s "
+               : gpu_count   ? " "
+                             : "",
+               phrase_of_pids(result->indexes[worst]).text);
+    if (worst == RELEASED)
+        phrase_add(&words, " released after %.1fs", nanos_to_seconds(clock_now() - watch->first_note));
+    else if (worst == HELD)
+        phrase_add(&words, " still held by %s", phrase_of_pids(pids).text);
+    else
+        phrase_add(&words, " not checked: cannot look into %s",
+                   json_array_size(pids) > 0 ? phrase_of_pids(pids).text : "every process");
+    return words;
+}
+
+gpu_findings gpu_watch_conclude(gpu_watch *watch, const proc_id *survivors, size_t survivor_count)
+{
+    gpu_findings findings = {.records = json_array()};
+    watch->maps_budget = WAIT_SHARE;
+    for (size_t i = 0; i < survivor_count && watch_activate(watch); i++)
+        survivor_judge(watch, survivors[i]);
+
+    if (watch->holder_count > 0 || watch->blind) {
+        json_auto_t *released = json_array(), *unknown = json_array(), *held = json_array();
+        conclusion result = {findings.records, {released, unknown, held}, {false}, clock_now() + WAIT_SHARE};
+        for (int minor = 0; minor < GPU_MINORS; minor++)
+            if (minor_was_held(watch, minor))
+                device_judge(watch, minor, &result);
+        if (json_array_size(findings.records) == 0)
+            device_judge(watch, NO_MINOR, &result);
+        findings.held = result.reached[HELD];
+        snprintf(findings.phrase, sizeof findings.phrase, "%.159s", conclusion_phrase(watch, &result).text);
+    }
+    free(watch->holders);
+    *watch = (gpu_watch){0};
+    return findings;
+}
+
+/* A client finds its control daemon by this socket, and runs without MPS if it is missing. */
+bool gpu_mps_is_active(void)
+{
+    const char *folder = getenv("CUDA_MPS_PIPE_DIRECTORY");
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/control", folder && *folder ? folder : "/tmp/nvidia-mps");
+    return access(path, F_OK) == 0;
+}

@@ -1,0 +1,119 @@
+#include "inspect/inspection.h"
+
+#include "base/cleanup.h"
+#include "inspect/access.h"
+#include "inspect/diagnosis/diagnose.h"
+#include "inspect/errand.h"
+#include "inspect/evidence.h"
+#include "inspect/fields.h"
+#include "record/json.h"
+
+#include <inttypes.h>
+
+struct inspection {
+    errand errand;
+    json_t *evidence;
+    size_t process_count;
+    proc_id processes[];
+};
+
+/* The inspector gets a way into the processes that it was sent to look at, and into no others. */
+static void access_grant(const inspection *running, const json_t *packet, int *socket)
+{
+    json_int_t kind = integer_at(packet, "access");
+    for (size_t i = 0; i < running->process_count && *socket >= 0; i++)
+        if (running->processes[i].pid == pid_of(packet) && kind >= 0 && kind < ACCESS_KINDS)
+            access_serve((access_kind)kind, running->processes[i], (pid_t)integer_at(packet, "tid"), fd_take(socket));
+}
+
+static void packet_handle(json_t *packet, int *fd, void *context)
+{
+    inspection *running = context;
+    if (json_object_get(packet, "access"))
+        access_grant(running, packet, fd);
+    else
+        evidence_merge(running->evidence, packet);
+}
+
+/* hangguard-inspector evidence TIME_BOX_NS PID:START_TICKS... */
+static bool inspector_send(inspection *running, nanos time_box)
+{
+    size_t count = running->process_count;
+    AUTO_FREE char(*texts)[40] = calloc(count + 1, sizeof *texts);
+    AUTO_FREE const char **arguments = calloc(count + 3, sizeof *arguments);
+    if (!texts || !arguments)
+        return false;
+    arguments[0] = "evidence";
+    snprintf(texts[count], sizeof *texts, "%" PRId64, time_box);
+    arguments[1] = texts[count];
+    for (size_t i = 0; i < count; i++) {
+        const proc_id *id = &running->processes[i];
+        snprintf(texts[i], sizeof *texts, "%d:%" PRIu64, (int)id->pid, id->start_ticks);
+        arguments[i + 2] = texts[i];
+    }
+    running->errand = errand_start(arguments, time_box, packet_handle, running);
+    return true;
+}
+
+inspection *inspection_start(const inspection_request *request)
+{
+    inspection *running = malloc(sizeof *running + request->process_count * sizeof(proc_id));
+    if (!running)
+        return NULL;
+    running->errand = (errand){.state = ERRAND_COMPLETE, .socket = -1, .started = clock_now()};
+    running->process_count = request->process_count;
+    for (size_t i = 0; i < request->process_count; i++)
+        running->processes[i] = request->processes[i];
+    running->evidence = evidence_begin(request);
+    if (running->evidence && (request->time_box <= 0 || inspector_send(running, request->time_box)))
+        return running;
+    json_decref(running->evidence);
+    free(running);
+    return NULL;
+}
+
+pid_t inspection_pid(const inspection *running)
+{
+    return running->errand.inspector.pid;
+}
+
+int inspection_fd(const inspection *running)
+{
+    return running->errand.socket;
+}
+
+bool inspection_step(inspection *running)
+{
+    return errand_step(&running->errand);
+}
+
+static json_t *outcome_describe(const errand *ended)
+{
+    static const char *const statuses[] = {
+        [ERRAND_COMPLETE] = "complete",
+        [ERRAND_TIMED_OUT] = "timed_out",
+        [ERRAND_FAILED] = "failed",
+    };
+    return json_pack("{s:s, s:o, s:o}", "status", ended->time_box > 0 ? statuses[ended->state] : "off", "error",
+                     json_user_text(ended->state == ERRAND_COMPLETE ? NULL : ended->error.text), "wall_s",
+                     json_seconds(clock_now() - ended->started));
+}
+
+json_t *inspection_finish(inspection *running)
+{
+    errand_end(&running->errand);
+    json_t *fields = running->evidence;
+    json_object_set_new(fields, "evidence", outcome_describe(&running->errand));
+    free(running);
+    diagnose(fields);
+    return fields;
+}
+
+json_t *inspection_run(const inspection_request *request)
+{
+    inspection *running = inspection_start(request);
+    if (!running)
+        return NULL;
+    errand_wait(&running->errand);
+    return inspection_finish(running);
+}

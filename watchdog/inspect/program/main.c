@@ -1,0 +1,58 @@
+/* hangguard-inspector does whatever may hang or crash, for a parent that kills it when the time is up. Threads that got
+ * stuck may still use any of its memory, so it frees little, and ends without running exit handlers. */
+#include "base/array.h"
+#include "base/thread.h"
+#include "inspect/errand.h"
+#include "inspect/program/jobs.h"
+#include "inspect/program/report.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+static const struct {
+    const char *name;
+    void (*run)(int count, char **arguments);
+} jobs[] = {
+    {"evidence", job_evidence},
+    {"gpus", job_gpus},
+    {"driver", job_driver},
+};
+
+/* The parent sends nothing on this socket, so any event is its end. */
+static void *die_with_parent(void *unused)
+{
+    while (poll(&(struct pollfd){.fd = ERRAND_FD, .events = POLLIN}, 1, -1) < 0) {
+    }
+    kill(-getpid(), SIGKILL);
+    return unused;
+}
+
+static void limits_adjust(void)
+{
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+    /* Where it is allowed: spinning ranks would otherwise leave this program a sliver of its time box. */
+    setpriority(PRIO_PROCESS, 0, -15);
+}
+
+int main(int argc, char **argv)
+{
+    bool on_errand = argc > 1 && getpgrp() == getpid() && fcntl(ERRAND_FD, F_SETFD, FD_CLOEXEC) == 0;
+    for (size_t i = 0; on_errand && i < ARRAY_LENGTH(jobs); i++) {
+        if (strcmp(argv[1], jobs[i].name) != 0)
+            continue;
+        limits_adjust();
+        thread_start_detached(die_with_parent, NULL);
+        jobs[i].run(argc - 2, argv + 2);
+        report_send(json_pack("{s:b}", "done", true));
+        _exit(0);
+    }
+    fputs("hangguard-inspector: only hangguard starts this program; see 'hangguard inspect --help'\n", stderr);
+    return HANGGUARD_STATUS_WATCHDOG;
+}

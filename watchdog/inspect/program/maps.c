@@ -1,0 +1,67 @@
+#include "inspect/program/maps.h"
+
+#include "base/cleanup.h"
+#include "inspect/fields.h"
+#include "inspect/tasks.h"
+
+#include <stdio.h>
+
+static char *field_skip(char *text)
+{
+    text += strcspn(text, " \n");
+    return text + strspn(text, " ");
+}
+
+/* "START-END PERMISSIONS OFFSET DEVICE INODE PATH" */
+static mapping mapping_parse(char *line)
+{
+    char *permissions = field_skip(line);
+    char *inode = field_skip(field_skip(field_skip(permissions)));
+    char *path = field_skip(inode);
+    mapping parsed = {.inode = strtoull(inode, NULL, 10), .path = strndup(path, strcspn(path, "\n"))};
+    parsed.start = strtoull(line, &line, 16);
+    parsed.end = strtoull(line + 1, NULL, 16);
+    parsed.executable = permissions[2] == 'x';
+    parsed.shared = permissions[3] == 's';
+    return parsed;
+}
+
+int maps_read(pid_t pid, pid_t tid, maps *ret_maps)
+{
+    *ret_maps = (maps){0};
+    FILE *file = fopen(task_path(pid, tid, "maps").text, "re");
+    if (!file)
+        return -errno;
+    AUTO_FREE char *line = NULL;
+    size_t line_size = 0, capacity = 0;
+    while (getline(&line, &line_size, file) > 0) {
+        if (ret_maps->count == capacity) {
+            capacity = capacity ? capacity * 2 : 64;
+            ret_maps->mappings = reallocarray(ret_maps->mappings, capacity, sizeof(mapping));
+        }
+        if (!ret_maps->mappings || !(ret_maps->mappings[ret_maps->count++] = mapping_parse(line)).path)
+            abort();
+    }
+    fclose(file);
+    return ret_maps->count > 0 ? 0 : -ESRCH;
+}
+
+static int address_compare(const void *key, const void *element)
+{
+    uint64_t address = *(const uint64_t *)key;
+    const mapping *range = element;
+    return address < range->start ? -1 : address >= range->end;
+}
+
+const mapping *maps_find(const maps *space, uint64_t address)
+{
+    return space->count ? bsearch(&address, space->mappings, space->count, sizeof(mapping), address_compare) : NULL;
+}
+
+bool maps_have_code(const maps *space, const char *name_prefix)
+{
+    for (size_t i = 0; i < space->count; i++)
+        if (space->mappings[i].executable && text_starts_with(path_last_part(space->mappings[i].path), name_prefix))
+            return true;
+    return false;
+}

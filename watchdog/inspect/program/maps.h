@@ -1,0 +1,30 @@
+/* A process's address space. Reading it blocks for as long as the process holds its memory lock. */
+#ifndef HANGGUARD_INSPECT_PROGRAM_MAPS_H
+#define HANGGUARD_INSPECT_PROGRAM_MAPS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+typedef struct mapping {
+    uint64_t start, end;
+    uint64_t inode;
+    bool executable, shared;
+    char *path; /* "" if it is anonymous */
+} mapping;
+
+typedef struct maps {
+    mapping *mappings; /* by address */
+    size_t count;
+} maps;
+
+/* Returns 0 or a negative errno. */
+int maps_read(pid_t pid, pid_t tid, maps *ret_maps);
+
+/* NULL if nothing is mapped there. */
+const mapping *maps_find(const maps *space, uint64_t address);
+
+/* Whether code from a file whose name starts so is mapped. */
+bool maps_have_code(const maps *space, const char *name_prefix);
+
+#endif

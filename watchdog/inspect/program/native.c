@@ -1,0 +1,119 @@
+/* Chooses, for each thread, the gentlest way to its stack. A ptrace stop makes some calls return early, a blocked
+ * write with a short count for one, and that could end the very hang that is being looked at. So a sleeping thread is
+ * walked from what /proc shows, and stopped only if that falls short and its call resumes unnoticed. */
+#include "inspect/program/target.h"
+
+#include "base/cleanup.h"
+#include "inspect/program/driver_call.h"
+#include "inspect/program/ptrace_hint.h"
+#include "inspect/program/reach.h"
+#include "inspect/program/report.h"
+#include "inspect/program/symbols.h"
+#include "inspect/program/unwind.h"
+#include "inspect/tasks.h"
+
+#include <string.h>
+
+/* A thread that polls is mostly asleep. Catching it so spares it a stop, and gives the same stack in every run. */
+static int call_read(const target *process, thread_sample *thread)
+{
+    int result = reach_syscall(process->id, thread->stat.id.pid, &thread->call);
+    for (int retries = thread->busy ? 0 : 10; result == -EBUSY && retries > 0; retries--) {
+        usleep(500);
+        result = reach_syscall(process->id, thread->stat.id.pid, &thread->call);
+    }
+    return result;
+}
+
+static bool may_stop(const target *process, const thread_sample *thread)
+{
+    thread_wait wait = wait_classify(process->id.pid, thread->stat.id.pid, &thread->call, thread->wchan);
+    free(wait.object);
+    return thread->stat.state == 'T' || (thread->stat.state != 'D' && wait.resumes);
+}
+
+static int walk_stopped(const target *process, thread_sample *thread, unwinder *walker, trace *ret_trace)
+{
+    registers all;
+    int hold = reach_hold(process->id, thread->stat.id.pid, &all);
+    if (hold < 0)
+        return hold;
+    unwinder_copy_stack(walker, all.values[REGISTER_SP]);
+    close(hold);
+    thread->call.sp = all.values[REGISTER_SP];
+    *ret_trace = unwinder_walk(walker, &all);
+    return 0;
+}
+
+/* Returns why the trace is not whole, if there is a reason to give. */
+static int thread_walk(const target *process, thread_sample *thread, unwinder *walker, trace *ret_trace)
+{
+    int result = call_read(process, thread);
+    if (result != 0)
+        return result != -EBUSY && thread->stat.state == 'D' ? result
+                                                             : walk_stopped(process, thread, walker, ret_trace);
+
+    registers few = registers_from_call(&thread->call);
+    unwinder_copy_stack(walker, thread->call.sp);
+    *ret_trace = unwinder_walk(walker, &few);
+    if (trace_is_final(ret_trace))
+        return 0;
+    if (may_stop(process, thread) && (result = walk_stopped(process, thread, walker, ret_trace)) == 0)
+        return 0;
+    *ret_trace = unwinder_guess(walker, few);
+    return trace_is_final(ret_trace) ? 0 : result;
+}
+
+static const char *failure_text(int result)
+{
+    switch (-result) {
+    case EPERM:
+    case EACCES:
+        return "ptrace is refused";
+    case ETIMEDOUT:
+        return "the thread did not stop in time";
+    case ESRCH:
+    case ENOENT:
+    case ENODATA:
+        return "the thread is ending";
+    case ENOEXEC:
+        return "its program cannot be read, or is not a 64-bit one";
+    default:
+        return strerror(-result);
+    }
+}
+
+static void thread_report(const target *process, const thread_sample *thread, const modules *files, const trace *walked,
+                          int result)
+{
+    json_t *fields = json_pack("{s:s?}", "stack_error", result < 0 ? failure_text(result) : NULL);
+    if (reach_was_refused(result))
+        ptrace_hint_report(process->id.pid, thread->tracer);
+    if (walked->count > 0) {
+        json_t *frames = json_array();
+        for (size_t i = 0; i < walked->count; i++)
+            symbols_append(frames, files, walked->addresses[i]);
+        bool is_main = thread->stat.id.pid == process->id.pid;
+        json_object_update_new(fields, driver_call_describe(frames, walked->complete, is_main, thread->stat.name));
+        json_object_set_new(fields, "stack", report_stack("native", frames, walked->complete, walked->guessed));
+    }
+    report_thread(process->id.pid, thread->stat.id.pid, fields);
+}
+
+void native_stacks_report(target *process)
+{
+    pid_t tid = task_with_resources(&process->second.stat);
+    AUTO_CLOSE int memory = process->maps_result < 0 ? process->maps_result : reach_memory(process->id, tid);
+    modules files = {.pid = process->id.pid, .tid = tid, .space = &process->space, .memory = memory};
+    unwinder *walker = memory >= 0 && modules_open(&files) ? unwinder_open(&files) : NULL;
+    for (size_t i = 0; i < process->second.thread_count; i++) {
+        thread_sample *thread = &process->second.threads[i];
+        if (thread->stat.state == 'Z')
+            continue;
+        trace walked = {0};
+        int result = walker ? thread_walk(process, thread, walker, &walked) : memory < 0 ? memory : -ENOEXEC;
+        thread_report(process, thread, &files, &walked, result);
+    }
+    unwinder_close(walker);
+    modules_close(&files);
+}

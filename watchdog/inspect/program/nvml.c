@@ -1,0 +1,205 @@
+/* The types and numbers here are those of nvml.h, which the build does not require. */
+#include "inspect/program/nvml.h"
+
+#include "base/array.h"
+#include "base/cleanup.h"
+#include "base/error.h"
+#include "inspect/fields.h"
+#include "record/json.h"
+
+#include <dlfcn.h>
+
+#define LIBRARY "libnvidia-ml.so.1"
+
+typedef enum status {
+    STATUS_SUCCESS = 0,
+    STATUS_INSUFFICIENT_SIZE = 7,
+    STATUS_DRIVER_NOT_LOADED = 9,
+    STATUS_FUNCTION_NOT_FOUND = 13,
+    STATUS_MEMORY = 20,
+} status;
+
+enum {
+    TEXT_SIZE = 96
+};
+
+typedef struct memory_v1 {
+    unsigned long long total, free, used; /* `used` includes what the driver reserves */
+} memory_v1;
+
+typedef struct memory_v2 {
+    unsigned version;
+    unsigned long long total, reserved, free, used;
+} memory_v2;
+
+typedef struct process_info {
+    unsigned pid;
+    unsigned long long used_memory; /* all ones if it is not known */
+    unsigned gpu_instance, compute_instance;
+} process_info;
+
+typedef status process_lister(nvml_device device, unsigned *count, process_info *ret_processes);
+
+static struct {
+    status (*init)(void);
+    const char *(*error_string)(status result);
+    status (*driver_version)(char *ret_text, unsigned size);
+    status (*count)(unsigned *ret_count);
+    status (*by_index)(unsigned index, nvml_device *ret_device);
+    status (*by_uuid)(const char *uuid, nvml_device *ret_device);
+    status (*uuid)(nvml_device device, char *ret_text, unsigned size);
+    status (*name)(nvml_device device, char *ret_text, unsigned size);
+    status (*minor)(nvml_device device, unsigned *ret_minor);
+    status (*memory_v1)(nvml_device device, memory_v1 *ret_memory);
+    status (*memory_v2)(nvml_device device, memory_v2 *ret_memory);
+    process_lister *compute, *graphics, *mps;
+} api;
+
+/* A later row for the same slot serves older drivers. */
+static const struct {
+    const char *symbol;
+    void *slot;
+    bool required;
+} entry_points[] = {
+    {"nvmlInit_v2", &api.init, true},
+    {"nvmlErrorString", &api.error_string, true},
+    {"nvmlDeviceGetCount_v2", &api.count, true},
+    {"nvmlDeviceGetHandleByIndex_v2", &api.by_index, true},
+    {"nvmlDeviceGetHandleByUUID", &api.by_uuid, false},
+    {"nvmlSystemGetDriverVersion", &api.driver_version, false},
+    {"nvmlDeviceGetUUID", &api.uuid, false},
+    {"nvmlDeviceGetName", &api.name, false},
+    {"nvmlDeviceGetMinorNumber", &api.minor, false},
+    {"nvmlDeviceGetMemoryInfo", &api.memory_v1, false},
+    {"nvmlDeviceGetMemoryInfo_v2", &api.memory_v2, false},
+    {"nvmlDeviceGetComputeRunningProcesses_v3", &api.compute, false},
+    {"nvmlDeviceGetComputeRunningProcesses_v2", &api.compute, false},
+    {"nvmlDeviceGetGraphicsRunningProcesses_v3", &api.graphics, false},
+    {"nvmlDeviceGetGraphicsRunningProcesses_v2", &api.graphics, false},
+    {"nvmlDeviceGetMPSComputeRunningProcesses_v3", &api.mps, false},
+    {"nvmlDeviceGetMPSComputeRunningProcesses_v2", &api.mps, false},
+};
+
+#define CALL(function, ...) (api.function ? api.function(__VA_ARGS__) : STATUS_FUNCTION_NOT_FOUND)
+
+static bool succeeded(status result, const char *action, hangguard_error *ret_error)
+{
+    if (result != STATUS_SUCCESS)
+        error_describe(ret_error, "NVML cannot %s: %s", action, api.error_string(result));
+    return result == STATUS_SUCCESS;
+}
+
+int nvml_open(hangguard_error *ret_error)
+{
+    void *library = dlopen(LIBRARY, RTLD_NOW);
+    if (!library)
+        return FAILURE(ret_error, -ENOENT, "cannot load NVML: %s", dlerror());
+    for (size_t i = 0; i < ARRAY_LENGTH(entry_points); i++) {
+        void **slot = entry_points[i].slot;
+        if (!*slot)
+            *slot = dlsym(library, entry_points[i].symbol);
+        if (!*slot && entry_points[i].required)
+            return FAILURE(ret_error, -EIO, LIBRARY " has no %s", entry_points[i].symbol);
+    }
+    status result = api.init();
+    return succeeded(result, "start", ret_error) ? 0 : result == STATUS_DRIVER_NOT_LOADED ? -ENOENT : -EIO;
+}
+
+json_t *nvml_driver_version(void)
+{
+    char text[TEXT_SIZE] = "";
+    return json_user_text(CALL(driver_version, text, sizeof text - 1) == STATUS_SUCCESS ? text : NULL);
+}
+
+int nvml_count(hangguard_error *ret_error)
+{
+    unsigned count;
+    return succeeded(api.count(&count), "count the GPUs", ret_error) ? (int)count : -1;
+}
+
+nvml_device nvml_device_at(int index, hangguard_error *ret_error)
+{
+    nvml_device device;
+    return succeeded(api.by_index((unsigned)index, &device), "reach this GPU", ret_error) ? device : NULL;
+}
+
+nvml_device nvml_device_with(const char *uuid)
+{
+    nvml_device device;
+    return CALL(by_uuid, uuid, &device) == STATUS_SUCCESS ? device : NULL;
+}
+
+json_t *nvml_uuid(nvml_device device)
+{
+    char text[TEXT_SIZE + 1] = "";
+    return json_user_text(device && CALL(uuid, device, text, TEXT_SIZE) == STATUS_SUCCESS ? text : NULL);
+}
+
+static status charges_append(json_t *charges, nvml_device device, process_lister *list)
+{
+    AUTO_FREE process_info *processes = NULL;
+    unsigned count = 0;
+    status result = list ? STATUS_INSUFFICIENT_SIZE : STATUS_FUNCTION_NOT_FOUND;
+    for (int attempt = 0; result == STATUS_INSUFFICIENT_SIZE && attempt < 4; attempt++) {
+        count += 64; /* more may have started since it was counted */
+        free(processes);
+        processes = calloc(count, sizeof *processes);
+        result = processes ? list(device, &count, processes) : STATUS_MEMORY;
+    }
+    /* One that computes and draws is in two lists, with all of its memory in each. */
+    json_auto_t *listed_before = json_copy(charges);
+    for (unsigned i = 0; result == STATUS_SUCCESS && i < count; i++)
+        if (!element_with(listed_before, "pid", processes[i].pid))
+            json_array_append_new(charges, json_pack("{s:I, s:o}", "pid", (json_int_t)processes[i].pid, "bytes",
+                                                     json_known_integer((int64_t)processes[i].used_memory)));
+    return result;
+}
+
+static json_t *charges_list(nvml_device device, hangguard_error *ret_error)
+{
+    json_auto_t *charges = json_array();
+    if (!succeeded(charges_append(charges, device, api.compute), "list its processes", ret_error))
+        return json_null();
+    charges_append(charges, device, api.graphics);
+    charges_append(charges, device, api.mps);
+    return json_incref(charges);
+}
+
+static json_t *memory_describe(nvml_device device, hangguard_error *ret_error)
+{
+    memory_v2 newer = {.version = sizeof newer | 2U << 24};
+    memory_v1 memory = {0};
+    if (CALL(memory_v2, device, &newer) == STATUS_SUCCESS)
+        memory = (memory_v1){.total = newer.total, .free = newer.free, .used = newer.used};
+    else if (!succeeded(CALL(memory_v1, device, &memory), "read its memory use", ret_error))
+        return json_pack("{s:n, s:n, s:n}", "total_bytes", "used_bytes", "free_bytes");
+    return json_pack("{s:I, s:I, s:I}", "total_bytes", (json_int_t)memory.total, "used_bytes", (json_int_t)memory.used,
+                     "free_bytes", (json_int_t)memory.free);
+}
+
+json_t *nvml_describe(nvml_device device)
+{
+    char name[TEXT_SIZE + 1] = "";
+    unsigned minor = 0;
+    bool has_name = CALL(name, device, name, TEXT_SIZE) == STATUS_SUCCESS;
+    bool has_minor = CALL(minor, device, &minor) == STATUS_SUCCESS;
+    json_t *gpu =
+        json_pack("{s:o, s:o, s:o}", "uuid", nvml_uuid(device), "name", json_user_text(has_name ? name : NULL), "minor",
+                  json_known_integer(has_minor ? (int64_t)minor : -1));
+    hangguard_error error = {""};
+    json_object_update_new(gpu, memory_describe(device, &error));
+    json_object_set_new(gpu, "charges", charges_list(device, &error));
+    json_object_set_new(gpu, "error", json_user_text(*error.text ? error.text : NULL));
+    return gpu;
+}
+
+json_t *nvml_all_charges(void)
+{
+    json_t *all = json_array();
+    for (int index = 0, count = nvml_count(NULL); index < count; index++) {
+        nvml_device device = nvml_device_at(index, NULL);
+        json_auto_t *charges = device ? charges_list(device, NULL) : NULL;
+        json_array_extend(all, charges);
+    }
+    return all;
+}

@@ -1,0 +1,79 @@
+#include "inspect/program/pool.h"
+
+#include "base/thread.h"
+
+#include <sched.h>
+#include <stdlib.h>
+
+enum {
+    MAX_WORKERS_AT_START = 16,
+    MAX_WORKERS = 128,
+};
+
+/* After this long with no task returning, the workers may all be stuck, and get help. */
+#define STALL (25 * MILLISECOND)
+
+typedef struct pool {
+    pthread_mutex_t lock;
+    pthread_cond_t all_done;
+    pool_task *task;
+    void *context;
+    size_t count, claimed, finished, workers;
+    nanos progress_at;
+} pool;
+
+static void *work(void *argument)
+{
+    pool *shared = argument;
+    pthread_mutex_lock(&shared->lock);
+    while (shared->claimed < shared->count) {
+        size_t index = shared->claimed++;
+        pthread_mutex_unlock(&shared->lock);
+        shared->task(index, shared->context);
+        pthread_mutex_lock(&shared->lock);
+        shared->progress_at = clock_now();
+        if (++shared->finished == shared->count)
+            pthread_cond_signal(&shared->all_done);
+    }
+    pthread_mutex_unlock(&shared->lock);
+    return NULL;
+}
+
+static void workers_add(pool *shared, size_t wanted)
+{
+    for (size_t added = 0; added < wanted && shared->claimed + added < shared->count; added++) {
+        if (shared->workers == MAX_WORKERS || thread_start_detached(work, shared) != 0)
+            return;
+        shared->workers++;
+        shared->progress_at = clock_now();
+    }
+}
+
+static size_t workers_at_start(void)
+{
+    cpu_set_t allowed;
+    int cpus = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : MAX_WORKERS_AT_START;
+    return cpus < MAX_WORKERS_AT_START ? (size_t)cpus : MAX_WORKERS_AT_START;
+}
+
+void pool_run(pool_task *task, size_t count, void *context, nanos patience)
+{
+    pool *shared = malloc(sizeof *shared);
+    if (!shared)
+        abort();
+    *shared = (pool){.lock = PTHREAD_MUTEX_INITIALIZER, .task = task, .context = context, .count = count};
+    condition_init(&shared->all_done);
+
+    pthread_mutex_lock(&shared->lock);
+    workers_add(shared, workers_at_start());
+    while (shared->workers > 0 && shared->finished < count && clock_now() - shared->progress_at < patience) {
+        condition_wait_until(&shared->all_done, &shared->lock, clock_now() + STALL);
+        if (clock_now() - shared->progress_at >= STALL)
+            workers_add(shared, shared->workers);
+    }
+    bool has_workers = shared->workers > 0;
+    pthread_mutex_unlock(&shared->lock);
+    /* A job that used up the limit on processes has left none for threads. */
+    if (!has_workers)
+        work(shared);
+}

@@ -1,0 +1,89 @@
+#include "inspect/program/reach.h"
+
+#include "base/array.h"
+#include "base/cleanup.h"
+#include "inspect/access.h"
+#include "inspect/errand.h"
+#include "inspect/fields.h"
+#include "inspect/packet.h"
+
+#include <inttypes.h>
+
+typedef enum server {
+    BY_OURSELVES,
+    BY_PARENT,
+} server;
+
+bool reach_was_refused(int result)
+{
+    return result == -EPERM || result == -EACCES;
+}
+
+/* Returns the socket that the answer came on. */
+static int ask(server by, access_kind kind, proc_id process, pid_t tid, json_t **ret_answer, int *ret_fd)
+{
+    int ends[2];
+    int result = packet_socket_pair(ends);
+    if (result < 0)
+        return result;
+    AUTO_CLOSE int ours = ends[0];
+    if (by == BY_OURSELVES) {
+        access_serve(kind, process, tid, ends[1]);
+    } else {
+        packet_send(ERRAND_FD, json_pack("{s:i, s:i, s:i}", "access", kind, "pid", process.pid, "tid", tid), ends[1]);
+        close(ends[1]);
+    }
+    json_auto_t *answer = NULL;
+    result = packet_receive(ours, 0, &answer, ret_fd);
+    if (result < 0 || integer_at(answer, "error") > 0)
+        return result < 0 ? result : -(int)integer_at(answer, "error");
+    if (ret_answer)
+        *ret_answer = json_incref(answer);
+    return fd_take(&ours);
+}
+
+/* "NUMBER ARGUMENT... SP PC", "-1 SP PC" outside of a system call, or "running". */
+static int syscall_parse(const char *text, blocked_call *ret_call)
+{
+    if (text_starts_with(text, "running"))
+        return -EBUSY;
+    char *end;
+    *ret_call = (blocked_call){.number = strtol(text, &end, 10)};
+    for (size_t i = 0; ret_call->number >= 0 && i < ARRAY_LENGTH(ret_call->arguments); i++)
+        ret_call->arguments[i] = strtoull(end, &end, 16);
+    ret_call->sp = strtoull(end, &end, 16);
+    ret_call->pc = strtoull(end, &end, 16);
+    /* A 32-bit process numbers its calls differently, and an exiting one has no stack. */
+    return ret_call->sp > UINT32_MAX || ret_call->pc > UINT32_MAX ? 0 : -ENODATA;
+}
+
+int reach_syscall(proc_id process, pid_t tid, blocked_call *ret_call)
+{
+    char text[256];
+    int result = (int)access_syscall_read(process.pid, tid, text, sizeof text);
+    if (!reach_was_refused(result))
+        return result < 0 ? result : syscall_parse(text, ret_call);
+    json_auto_t *answer = NULL;
+    AUTO_CLOSE int socket = ask(BY_PARENT, ACCESS_SYSCALL, process, tid, &answer, NULL);
+    return socket < 0 ? socket : syscall_parse(text_at(answer, "text"), ret_call);
+}
+
+int reach_memory(proc_id process, pid_t tid)
+{
+    int fd = access_memory_open(process.pid, tid);
+    if (!reach_was_refused(fd))
+        return fd;
+    AUTO_CLOSE int socket = ask(BY_PARENT, ACCESS_MEMORY, process, tid, NULL, &fd);
+    return socket < 0 ? socket : fd;
+}
+
+int reach_hold(proc_id process, pid_t tid, registers *ret_registers)
+{
+    json_auto_t *answer = NULL;
+    AUTO_CLOSE int socket = ask(BY_OURSELVES, ACCESS_HOLD, process, tid, &answer, NULL);
+    if (reach_was_refused(socket))
+        socket = ask(BY_PARENT, ACCESS_HOLD, process, tid, &answer, NULL);
+    if (socket < 0)
+        return socket;
+    return registers_from_ptrace(json_object_get(answer, "registers"), ret_registers) ? fd_take(&socket) : -ENOEXEC;
+}

@@ -1,0 +1,54 @@
+/* A thread's registers under their DWARF numbers. All that differs between x86-64 and arm64 is behind this header. */
+#ifndef HANGGUARD_INSPECT_PROGRAM_REGISTERS_H
+#define HANGGUARD_INSPECT_PROGRAM_REGISTERS_H
+
+#include <jansson.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#if defined(__x86_64__)
+enum {
+    REGISTER_FP = 6,
+    REGISTER_SP = 7,
+    REGISTER_COUNT = 16,
+};
+#elif defined(__aarch64__)
+enum {
+    REGISTER_FP = 29,
+    REGISTER_SP = 31,
+    REGISTER_COUNT = 32,
+};
+#else
+#error "hangguard runs on x86-64 and arm64"
+#endif
+
+typedef struct registers {
+    uint64_t pc;
+    uint64_t values[REGISTER_COUNT];
+    bool known[REGISTER_COUNT];
+} registers;
+
+/* What /proc/PID/syscall shows of a thread that is not running. */
+typedef struct blocked_call {
+    long number; /* -1 outside of a system call */
+    uint64_t arguments[6];
+    uint64_t sp, pc;
+} blocked_call;
+
+void registers_set(registers *thread, int number, uint64_t value);
+
+/* The few that are known without stopping the thread. */
+registers registers_from_call(const blocked_call *call);
+
+/* From NT_PRSTATUS. False for a process of another word size. */
+bool registers_from_ptrace(const json_t *words, registers *ret_registers);
+
+/* Without the signature that arm64 may put into a saved return address. */
+uint64_t pointer_strip(uint64_t word);
+
+/* Where the call instruction before `return_address` leads, past the dynamic linker's stub. 0 if it is a call through
+ * a register, and NOT_A_CALL if there is no call. `memory` is the process's `mem` file. */
+uint64_t call_destination(int memory, uint64_t return_address);
+#define NOT_A_CALL UINT64_MAX
+
+#endif

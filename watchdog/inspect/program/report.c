@@ -1,0 +1,49 @@
+#include "inspect/program/report.h"
+
+#include "base/cleanup.h"
+#include "inspect/errand.h"
+#include "inspect/fields.h"
+#include "inspect/packet.h"
+#include "record/json.h"
+
+#include <pthread.h>
+
+void report_send(json_t *packet)
+{
+    packet_send(ERRAND_FD, packet, -1);
+}
+
+void report_process(pid_t pid, json_t *fields)
+{
+    json_object_set_new(fields, "pid", json_integer(pid));
+    report_send(json_pack("{s:o}", "process", fields));
+}
+
+void report_thread(pid_t pid, pid_t tid, json_t *fields)
+{
+    json_object_set_new(fields, "tid", json_integer(tid));
+    report_send(json_pack("{s:i, s:o}", "pid", pid, "thread", fields));
+}
+
+json_t *report_stack(const char *kind, json_t *frames, bool complete, bool guessed)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static json_t *indexes;
+
+    json_auto_t *stack =
+        json_pack("{s:s, s:b, s:b, s:o}", "kind", kind, "complete", complete, "guessed", guessed, "frames", frames);
+    AUTO_FREE char *key = json_dumps(stack, JSON_COMPACT);
+    if (!key)
+        return json_null();
+    /* The parent numbers them as they arrive, so the lock covers the sending too. */
+    pthread_mutex_lock(&lock);
+    if (!indexes)
+        indexes = json_object();
+    json_int_t index = integer_at(indexes, key);
+    if (index < 0 && packet_send(ERRAND_FD, json_pack("{s:O}", "stack", stack), -1) == 0) {
+        index = (json_int_t)json_object_size(indexes);
+        json_object_set_new(indexes, key, json_integer(index));
+    }
+    pthread_mutex_unlock(&lock);
+    return json_known_integer(index);
+}

@@ -1,0 +1,151 @@
+#include "inspect/program/sample.h"
+
+#include "base/cleanup.h"
+#include "inspect/evidence.h"
+#include "inspect/program/reach.h"
+#include "inspect/program/report.h"
+#include "inspect/tasks.h"
+#include "record/json.h"
+
+#include <string.h>
+
+enum {
+    BUSY_THREAD_PERCENT = 25,
+    /* Threads that take turns at one lock, such as Python's, are busy only together. */
+    BUSY_PROCESS_PERCENT = 50,
+};
+
+static int64_t status_number(const char *status, const char *label)
+{
+    const char *line = strstr(status, label);
+    return line ? strtoll(line + strlen(label), NULL, 10) : -1;
+}
+
+/* schedstat counts nanoseconds, but is optional in kernels; stat counts ticks. */
+static nanos cpu_time(pid_t pid, const proc_stat *thread)
+{
+    char text[96];
+    nanos precise =
+        task_file_read(pid, thread->id.pid, "schedstat", text, sizeof text) > 0 ? strtoll(text, NULL, 10) : 0;
+    return precise > 0 ? precise : (nanos)thread->cpu_ticks * (SECOND / sysconf(_SC_CLK_TCK));
+}
+
+static void switches_read(pid_t pid, pid_t tid, thread_sample *thread)
+{
+    char status[8192];
+    task_file_read(pid, tid, "status", status, sizeof status);
+    thread->sleeps = status_number(status, "\nvoluntary_ctxt_switches:");
+    thread->preemptions = status_number(status, "\nnonvoluntary_ctxt_switches:");
+    thread->tracer = (pid_t)status_number(status, "\nTracerPid:");
+}
+
+static bool thread_take(proc_id process, pid_t tid, thread_sample *ret_thread)
+{
+    if (task_stat_read(process.pid, tid, &ret_thread->stat) != 0)
+        return false;
+    ret_thread->cpu = cpu_time(process.pid, &ret_thread->stat);
+    ret_thread->taken = clock_now();
+    switches_read(process.pid, tid, ret_thread);
+    task_file_read(process.pid, tid, "wchan", ret_thread->wchan, sizeof ret_thread->wchan);
+    if (strcmp(ret_thread->wchan, "0") == 0)
+        *ret_thread->wchan = '\0';
+    ret_thread->call_result = ret_thread->stat.state == 'R' ? -EBUSY : reach_syscall(process, tid, &ret_thread->call);
+    ret_thread->wait =
+        wait_classify(process.pid, tid, ret_thread->call_result == 0 ? &ret_thread->call : NULL, ret_thread->wchan);
+    return true;
+}
+
+int sample_take(proc_id process, sample *ret_sample)
+{
+    AUTO_FREE pid_t *tids = NULL;
+    int count = tasks_list(process.pid, &tids);
+    if (count <= 0)
+        return count < 0 ? count : -ESRCH;
+    *ret_sample = (sample){.threads = calloc((size_t)count, sizeof(thread_sample))};
+    if (!ret_sample->threads)
+        return -ENOMEM;
+    for (int i = 0; i < count; i++)
+        ret_sample->thread_count += thread_take(process, tids[i], &ret_sample->threads[ret_sample->thread_count]);
+    /* Last, so that it vouches for all that was read under this pid. */
+    int result = proc_stat_refresh(process, &ret_sample->stat);
+    return result == 0 && proc_stat_is_dead(&ret_sample->stat) ? -ESRCH : result;
+}
+
+/* Threads are listed in the order of their birth, so it is usually at the same place. */
+static const thread_sample *earlier_self(const sample *first, const sample *second, size_t position)
+{
+    for (size_t i = 0; i < first->thread_count; i++) {
+        const thread_sample *candidate = &first->threads[(position + i) % first->thread_count];
+        if (candidate->stat.id.pid == second->threads[position].stat.id.pid)
+            return candidate;
+    }
+    return NULL;
+}
+
+static int cpu_percent(const thread_sample *before, const thread_sample *now)
+{
+    if (!before || now->taken <= before->taken)
+        return -1;
+    /* A running thread's time is brought up to date only at each tick. */
+    return (int)nanos_min(100, nanos_max(0, now->cpu - before->cpu) * 100 / (now->taken - before->taken));
+}
+
+/* It was not scheduled in between. A thread that was woken and sleeps in the same call again was. */
+static bool is_steady(const thread_sample *before, const thread_sample *now)
+{
+    return before && now->stat.state != 'R' && now->call_result != -EBUSY && now->stat.state == before->stat.state &&
+           now->sleeps >= 0 && now->sleeps == before->sleeps && now->preemptions == before->preemptions &&
+           now->cpu == before->cpu;
+}
+
+/* On a crowded machine a busy thread gets little time, but it never goes to sleep. */
+static bool is_busy(const thread_sample *before, const thread_sample *now, int process_percent)
+{
+    if (!before)
+        return false;
+    int percent = cpu_percent(before, now);
+    bool never_slept = before->stat.state == 'R' && now->stat.state == 'R' && now->sleeps == before->sleeps;
+    return never_slept || percent >= BUSY_THREAD_PERCENT || (process_percent >= BUSY_PROCESS_PERCENT && percent >= 5);
+}
+
+static json_t *text_or_null(const char *text)
+{
+    return json_user_text(*text ? text : NULL);
+}
+
+static void thread_report(pid_t pid, const thread_sample *before, const thread_sample *now, const wakers *index,
+                          bool steady)
+{
+    bool waits = now->stat.state == 'S' || now->stat.state == 'D';
+    json_t *fields = evidence_thread(&now->stat);
+    json_object_update_new(fields,
+                           json_pack("{s:s?, s:o, s:b, s:b, s:o, s:o, s:o?}", "first_state",
+                                     before ? proc_state_name(before->stat.state) : NULL, "cpu_percent",
+                                     json_known_integer(cpu_percent(before, now)), "busy", now->busy, "steady", steady,
+                                     "syscall", text_or_null(now->wait.call), "wchan", text_or_null(now->wchan), "wait",
+                                     waits ? wakers_describe(index, pid, &now->wait) : NULL));
+    report_thread(pid, now->stat.id.pid, fields);
+}
+
+void sample_report(const sample *first, sample *second, const wakers *index, bool in_step)
+{
+    const proc_stat *process = &second->stat;
+    int process_percent = 0;
+    for (size_t i = 0; i < second->thread_count; i++) {
+        int percent = cpu_percent(earlier_self(first, second, i), &second->threads[i]);
+        process_percent += percent > 0 ? percent : 0;
+    }
+    report_process(process->id.pid,
+                   json_pack("{s:i, s:o, s:s, s:i, s:i, s:[]}", "ppid", process->ppid, "name",
+                             json_user_text(process->name), "state", proc_state_name(process->state), "cpu_percent",
+                             process_percent, "thread_count", process->threads, "threads"));
+
+    /* A thread that ended in between may have woken anyone. */
+    in_step = in_step && first->thread_count == second->thread_count;
+    for (size_t i = 0; i < second->thread_count; i++) {
+        thread_sample *now = &second->threads[i];
+        const thread_sample *before = earlier_self(first, second, i);
+        now->busy = is_busy(before, now, process_percent);
+        thread_report(process->id.pid, before, now, index, in_step && is_steady(before, now));
+    }
+}

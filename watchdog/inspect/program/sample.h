@@ -1,0 +1,33 @@
+/* One look at every thread of a process, and what two such looks tell. Nothing is stopped for it. */
+#ifndef HANGGUARD_INSPECT_PROGRAM_SAMPLE_H
+#define HANGGUARD_INSPECT_PROGRAM_SAMPLE_H
+
+#include "inspect/program/wakers.h"
+
+typedef struct thread_sample {
+    proc_stat stat;
+    nanos taken;
+    nanos cpu;
+    int64_t sleeps, preemptions; /* context switches so far; -1 if the kernel does not tell */
+    pid_t tracer;
+    char wchan[64];
+    int call_result; /* of reach_syscall */
+    blocked_call call;
+    thread_wait wait;
+    bool busy; /* set by sample_report */
+} thread_sample;
+
+typedef struct sample {
+    proc_stat stat;
+    thread_sample *threads;
+    size_t thread_count;
+} sample;
+
+/* Returns 0, -ESRCH if the process has ended, or another negative errno. */
+int sample_take(proc_id process, sample *ret_sample);
+
+/* Reports the process and its threads. `index` must have been scanned between the two samples; if it was not, pass
+ * `in_step` as false, and no thread counts as steady. */
+void sample_report(const sample *first, sample *second, const wakers *index, bool in_step);
+
+#endif

@@ -1,0 +1,11 @@
+#ifndef HANGGUARD_INSPECT_PROGRAM_SYMBOLS_H
+#define HANGGUARD_INSPECT_PROGRAM_SYMBOLS_H
+
+#include "inspect/program/modules.h"
+
+#include <jansson.h>
+
+/* Appends the frame at `address`, after a frame for each function that is inlined there. */
+void symbols_append(json_t *frames, const modules *process, uint64_t address);
+
+#endif

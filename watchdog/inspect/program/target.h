@@ -1,0 +1,19 @@
+/* A process under inspection, and what the stages of job_evidence.c have learnt about it. */
+#ifndef HANGGUARD_INSPECT_PROGRAM_TARGET_H
+#define HANGGUARD_INSPECT_PROGRAM_TARGET_H
+
+#include "inspect/program/maps.h"
+#include "inspect/program/sample.h"
+
+typedef struct target {
+    proc_id id;
+    sample first, second;
+    maps space; /* empty if it could not be read */
+    int maps_result;
+} target;
+
+/* Each reports the stacks of all threads, or why it has none. */
+void native_stacks_report(target *process);
+void python_stacks_report(const target *process);
+
+#endif

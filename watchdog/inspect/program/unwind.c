@@ -1,0 +1,180 @@
+#include "inspect/program/unwind.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    STACK_COPY_SIZE = 128 << 10,
+    /* Below the stack pointer, where a leaf function on x86-64 may keep what it saved. */
+    RED_ZONE = 128,
+    /* A guess is tried for a frame, and a function, of at most these sizes. */
+    MAX_GUESSED_FRAME = 16 << 10,
+    MAX_GUESSED_FUNCTION = 8 << 10,
+};
+
+struct unwinder {
+    modules *process;
+    const registers *start;
+    uint64_t highest_read;
+    uint64_t copy_address;
+    size_t copy_size;
+    unsigned char copy[STACK_COPY_SIZE];
+};
+
+static bool word_read(const unwinder *walker, uint64_t address, uint64_t *ret_word)
+{
+    uint64_t position = address - walker->copy_address;
+    if (position < walker->copy_size && position + sizeof *ret_word <= walker->copy_size) {
+        memcpy(ret_word, walker->copy + position, sizeof *ret_word);
+    } else {
+        /* A wrong turn must not lead into a device's memory, which is mapped shared. */
+        const mapping *range = maps_find(walker->process->space, address);
+        if (!range || range->shared ||
+            pread(walker->process->memory, ret_word, sizeof *ret_word, (off_t)address) != sizeof *ret_word)
+            return false;
+    }
+    *ret_word = pointer_strip(*ret_word);
+    return true;
+}
+
+static bool on_memory_read(Dwfl *session, Dwarf_Addr address, Dwarf_Word *ret_word, void *context)
+{
+    (void)session;
+    unwinder *walker = context;
+    if (address > walker->highest_read)
+        walker->highest_read = address;
+    return word_read(walker, address, ret_word);
+}
+
+/* To libdw there is one thread, which stands wherever `start` says. */
+static pid_t on_next_thread(Dwfl *session, void *context, void **thread_context)
+{
+    (void)session;
+    pid_t tid = *thread_context ? 0 : 1;
+    *thread_context = context;
+    return tid;
+}
+
+static bool on_registers(Dwfl_Thread *thread, void *context)
+{
+    const registers *start = ((const unwinder *)context)->start;
+    for (int number = 0; number < REGISTER_COUNT; number++)
+        if (start->known[number] && !dwfl_thread_state_registers(thread, number, 1, &start->values[number]))
+            return false;
+    dwfl_thread_state_register_pc(thread, start->pc);
+    return true;
+}
+
+unwinder *unwinder_open(modules *process)
+{
+    static const Dwfl_Thread_Callbacks callbacks = {
+        .next_thread = on_next_thread,
+        .memory_read = on_memory_read,
+        .set_initial_registers = on_registers,
+    };
+    unwinder *walker = malloc(sizeof *walker);
+    if (walker && dwfl_attach_state(process->session, NULL, process->pid, &callbacks, walker)) {
+        walker->process = process;
+        return walker;
+    }
+    free(walker);
+    return NULL;
+}
+
+void unwinder_close(unwinder *walker)
+{
+    free(walker);
+}
+
+void unwinder_copy_stack(unwinder *walker, uint64_t sp)
+{
+    const mapping *stack = maps_find(walker->process->space, sp);
+    walker->copy_size = 0;
+    walker->copy_address = stack && sp - stack->start >= RED_ZONE ? sp - RED_ZONE : sp;
+    uint64_t available = stack ? stack->end - walker->copy_address : 0;
+    ssize_t length =
+        pread(walker->process->memory, walker->copy, available < sizeof walker->copy ? available : sizeof walker->copy,
+              (off_t)walker->copy_address);
+    if (length > 0)
+        walker->copy_size = (size_t)length;
+}
+
+static int on_frame(Dwfl_Frame *frame, void *context)
+{
+    trace *walked = context;
+    Dwarf_Addr pc;
+    bool is_exact;
+    if (!dwfl_frame_pc(frame, &pc, &is_exact))
+        return DWARF_CB_ABORT;
+    /* A return address may already lie in the next line or function. */
+    walked->addresses[walked->count++] = is_exact ? pc : pc - 1;
+    return walked->count < TRACE_MAX_FRAMES ? DWARF_CB_OK : DWARF_CB_ABORT;
+}
+
+/* libdw ends a walk in the same way whether there is no caller or it lacks a register, so ask the function's tables. */
+static bool has_no_caller(Dwfl *session, uint64_t address)
+{
+    Dwarf_Addr bias;
+    Dwfl_Module *module = dwfl_addrmodule(session, address);
+    Dwarf_CFI *tables = module ? dwfl_module_eh_cfi(module, &bias) : NULL;
+    Dwarf_Frame *rules;
+    if (!tables || dwarf_cfi_addrframe(tables, address - bias, &rules) != 0)
+        return false;
+    Dwarf_Op space[3], *operations;
+    size_t count;
+    int return_register = dwarf_frame_info(rules, NULL, NULL, NULL);
+    bool undefined = dwarf_frame_register(rules, return_register, space, &operations, &count) == 0 && count == 0 &&
+                     operations == space;
+    free(rules);
+    return undefined;
+}
+
+trace unwinder_walk(unwinder *walker, const registers *start)
+{
+    trace walked = {0};
+    walker->start = start;
+    walker->highest_read = start->values[REGISTER_SP] - sizeof(uint64_t);
+    dwfl_getthread_frames(walker->process->session, 1, on_frame, &walked);
+    walked.complete = walked.count > 0 && has_no_caller(walker->process->session, walked.addresses[walked.count - 1]);
+    return walked;
+}
+
+bool trace_is_final(const trace *walked)
+{
+    return walked->complete || walked->count == TRACE_MAX_FRAMES;
+}
+
+/* A frame pointer points at the caller's, and then a return address. Finished calls leave such pairs behind too, and
+ * are told apart by the function that they called. */
+static bool could_be_frame_of(const unwinder *walker, uint64_t slot, uint64_t address_in_function)
+{
+    uint64_t return_address;
+    if (!word_read(walker, slot + sizeof slot, &return_address))
+        return false;
+    const mapping *code = maps_find(walker->process->space, return_address);
+    if (!code || !code->executable)
+        return false;
+    uint64_t called = call_destination(walker->process->memory, return_address);
+    return called == 0 || (called <= address_in_function && address_in_function - called < MAX_GUESSED_FUNCTION);
+}
+
+trace unwinder_guess(unwinder *walker, registers start)
+{
+    trace certain = unwinder_walk(walker, &start);
+    if (certain.count == 0 || trace_is_final(&certain))
+        return certain;
+    uint64_t frame_bottom = walker->highest_read + sizeof(uint64_t);
+    for (uint64_t slot = frame_bottom; slot - frame_bottom < MAX_GUESSED_FRAME; slot += sizeof slot) {
+        if (slot - walker->copy_address >= walker->copy_size)
+            break;
+        if (!could_be_frame_of(walker, slot, certain.addresses[certain.count - 1]))
+            continue;
+        registers_set(&start, REGISTER_FP, slot);
+        trace tried = unwinder_walk(walker, &start);
+        tried.guessed = true;
+        if (trace_is_final(&tried))
+            return tried;
+    }
+    return certain;
+}

@@ -1,0 +1,36 @@
+/* Walks a stack with libdw, from whatever registers are known, over a copy of its top. */
+#ifndef HANGGUARD_INSPECT_PROGRAM_UNWIND_H
+#define HANGGUARD_INSPECT_PROGRAM_UNWIND_H
+
+#include "inspect/program/modules.h"
+#include "inspect/program/registers.h"
+
+enum {
+    TRACE_MAX_FRAMES = 128
+};
+
+typedef struct trace {
+    uint64_t addresses[TRACE_MAX_FRAMES]; /* innermost first; for a caller, one inside its call instruction */
+    size_t count;
+    bool complete; /* it reaches the thread's first function */
+    bool guessed;
+} trace;
+
+typedef struct unwinder unwinder;
+
+/* NULL if libdw cannot unwind this process. Close it before `process`. */
+unwinder *unwinder_open(modules *process);
+void unwinder_close(unwinder *walker);
+
+/* Call this first, for each thread. The thread need only stand still until it returns. */
+void unwinder_copy_stack(unwinder *walker, uint64_t sp);
+
+trace unwinder_walk(unwinder *walker, const registers *start);
+
+/* Like a walk, but where that ends for want of the frame pointer, it searches the stack for one that fits. */
+trace unwinder_guess(unwinder *walker, registers start);
+
+/* Whether more registers could not make it longer. */
+bool trace_is_final(const trace *walked);
+
+#endif
