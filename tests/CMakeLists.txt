@@ -21,5 +21,8 @@ function(hangguard_fixture name)
     target_link_libraries(${name} PRIVATE Threads::Threads ${arg_LINK})
 endfunction()
 
+hangguard_fixture(misbehave fixtures/misbehave.c)
+
 add_subdirectory(unit)
+add_subdirectory(run)
 add_subdirectory(inspect)

@@ -9,7 +9,9 @@
 #include <sys/types.h>
 
 /* All tests share one limit, because Criterion loses mixed ones when it runs tests side by side. */
-#define SANDBOXED_SUITE(name) TestSuite(name, .init = sandbox_enter, .fini = sandbox_leave, .timeout = 180)
+#define SANDBOX_TIMEOUT_S 180
+#define SANDBOXED_SUITE(name)                                                                                          \
+    TestSuite(name, .init = sandbox_enter, .fini = sandbox_leave, .timeout = SANDBOX_TIMEOUT_S)
 
 #define ARGV(...) ((const char *const[]){__VA_ARGS__, NULL})
 

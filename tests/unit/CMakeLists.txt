@@ -1,2 +1,3 @@
 hangguard_suite(duration duration.c LINK hangguard_base)
 hangguard_suite(text text.c LINK hangguard_text)
+hangguard_suite(engine escalation.c process.c tally.c LINK hangguard_supervisor)

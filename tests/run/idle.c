@@ -1,0 +1,82 @@
+#include "run/guarded.h"
+
+SANDBOXED_SUITE(idle);
+
+Test(idle, silence_times_out)
+{
+    command_result result = command_run(GUARDED_SCRIPT("echo last words; sleep 99", "--idle", "0.5"));
+    assert_status(result, 124);
+    cr_assert_geq(result.seconds, 0.5);
+    cr_assert_str_eq(result.out, "last words\n");
+    assert_contains(result.err, "idle timeout");
+    assert_nothing_left();
+    records_summary(report(), "{'layer': 'idle'}");
+}
+
+Test(idle, output_on_either_stream_and_heartbeats_are_signs_of_life)
+{
+    const char *script = "echo \"$HANGGUARD_HEARTBEAT\" >heartbeat; "
+                         "for sign in echo 'echo >&2' 'touch $HANGGUARD_HEARTBEAT'; do "
+                         "for i in 1 2 3 4 5 6 7 8; do eval \"$sign\"; sleep 0.2; done; done";
+    assert_status(command_run(GUARDED_SCRIPT(script, "--idle", "1.2")), 0);
+    assert_status(shell_run("test -s heartbeat && ! test -e \"$(cat heartbeat)\""), 0);
+}
+
+Test(idle, a_heartbeat_dated_in_the_future_counts_once)
+{
+    assert_status(command_run(GUARDED_SCRIPT("touch -d tomorrow $HANGGUARD_HEARTBEAT; sleep 99", "--idle", "0.5")),
+                  124);
+}
+
+Test(idle, output_does_not_put_off_the_child_timeout)
+{
+    assert_status(command_run(GUARDED_SCRIPT("exec yes >/dev/null", "--idle", "20", "--timeout", "0.5")), 124);
+    assert_status(shell_run("hangguard run --idle 20 --timeout 0.5 --report " REPORT " yes >/dev/null"), 124);
+    records_summary(report(), "{'layer': 'child'}");
+}
+
+Test(idle, bytes_and_streams_are_kept)
+{
+    assert_status(shell_run("head -c 5000000 /dev/urandom >a; head -c 700000 /dev/urandom >b; "
+                            "hangguard run --idle 20 sh -c 'cat a >/dev/stdout & cat b >&2; wait' >out 2>err && "
+                            "cmp a out && cmp b err"),
+                  0);
+}
+
+Test(idle, streams_that_share_a_destination_keep_their_order)
+{
+    assert_status(
+        shell_run("hangguard run --idle 20 sh -c 'for i in $(seq 1 2 999); do echo $i; echo $((i+1)) >&2; done' "
+                  "2>&1 | cat >both; seq 1000 | cmp - both"),
+        0);
+}
+
+Test(idle, time_blocked_on_our_reader_is_not_idle)
+{
+    command_result result = shell_run("hangguard run --idle 1 --report " REPORT " head -c 3000000 /dev/zero | "
+                                      "{ sleep 2.5; wc -c; }");
+    cr_assert_str_eq(result.out, "3000000\n");
+    records_summary(report(), "{'outcome': 'passed'}");
+}
+
+Test(idle, a_slow_reader_gets_what_was_still_queued_when_the_command_ended)
+{
+    command_result result = shell_run("hangguard run --idle 1 head -c 200000 /dev/zero | { sleep 2.5; wc -c; }");
+    cr_assert_str_eq(result.out, "200000\n");
+}
+
+Test(idle, output_that_nobody_ever_reads_is_no_pass)
+{
+    command_result result = shell_run("mkfifo unread; exec 9<>unread; "
+                                      "hangguard run --idle 20 --timeout 1 head -c 200000 /dev/zero >unread");
+    assert_status(result, 125);
+    assert_contains(result.err, "were never read");
+    assert_status(shell_run("exec 9<>unread; hangguard run --idle 20 --timeout 0.5 yes >unread 2>&1"), 124);
+    assert_nothing_left();
+}
+
+Test(idle, a_reader_that_leaves_breaks_the_commands_pipe)
+{
+    cr_assert_str_eq(shell_run("hangguard run --idle 20 --report " REPORT " yes | head -n 1").out, "y\n");
+    records_summary(report(), "{'exit_status': 141}");
+}

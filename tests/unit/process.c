@@ -1,0 +1,62 @@
+/* Identity: a process is never mistaken for another. */
+#include "proc/signal.h"
+#include "proc/timeboxed.h"
+#include "supervisor/roster.h"
+#include "support/command.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <unistd.h>
+
+SANDBOXED_SUITE(process);
+
+Test(process, a_name_cannot_forge_the_fields_after_it)
+{
+    proc_stat parsed;
+    cr_assert_eq(
+        proc_stat_parse("42 (a) Z 1 (\n) S 7 8 9 0 -1 4194308 0 0 0 0 3 4 0 0 20 0 2 0 12345 0 0 0 0 0 0 0 0 0 0 "
+                        "16386 0 0 0 0 17 0 0 0 0 0 0 0 0 0 0 0 0 0 11\n",
+                        &parsed),
+        0);
+    cr_assert_str_eq(parsed.name, "a) Z 1 (\n");
+    cr_assert(parsed.id.pid == 42 && parsed.id.start_ticks == 12345 && parsed.state == 'S' && parsed.ppid == 7);
+    cr_assert(parsed.group == 8 && parsed.session == 9 && parsed.exiting && parsed.threads == 2);
+    cr_assert(parsed.cpu_ticks == 7 && parsed.ignored_signals == 16386 && parsed.wait_status == 11);
+    cr_assert_eq(proc_stat_parse("42 (cut) S 7 8", &parsed), -EINVAL);
+    cr_assert_eq(proc_stat_parse("", &parsed), -EINVAL);
+}
+
+static proc_stat bystander_start(void)
+{
+    command_start(ARGV("misbehave", "named", "bystander"));
+    proc_stat bystander;
+    cr_assert_eq(proc_stat_read(file_await_pid("ready"), &bystander), 0);
+    return bystander;
+}
+
+Test(process, a_successor_to_a_pid_is_neither_signalled_nor_read)
+{
+    proc_stat bystander = bystander_start();
+    proc_id predecessor = {bystander.id.pid, bystander.id.start_ticks - 1};
+    char *text = NULL;
+    cr_assert_eq(proc_signal(predecessor, SIGKILL, false), -ESRCH);
+    cr_assert_eq(proc_read_timeboxed(predecessor, "cmdline", 100, NEVER, &text), -ESRCH);
+    cr_assert_gt(proc_read_timeboxed(bystander.id, "cmdline", 100, NEVER, &text), 0);
+    cr_assert_str_eq(sandbox_own(text), "misbehave");
+    cr_assert_eq(proc_signal(bystander.id, SIGKILL, false), 0);
+}
+
+Test(process, nothing_is_signalled_after_it_is_reaped)
+{
+    static roster known;
+    static recorder no_report;
+    roster_init(&known, ledger_new(), &no_report);
+    member *child = roster_add_child(&known, command_start(ARGV("true")).pid, "true");
+    EVENTUALLY((roster_reap(&known), child->ended));
+    cr_assert_eq(child->result.exit_code, 0);
+
+    /* As if the kernel had given its pid to another process. */
+    child->result.pid = bystander_start().id.pid;
+    cr_assert_eq(member_signal(child, SIGKILL, false), -ESRCH);
+    cr_assert(process_is_alive(child->result.pid));
+}

@@ -1,0 +1,41 @@
+#include "supervisor/tally.h"
+
+#include <criterion/criterion.h>
+#include <signal.h>
+
+static void assert_summary(const tally *counts, int status, hangguard_reason reason, const char *outcome)
+{
+    cr_assert_eq(tally_summarize(counts).exit_status, status);
+    cr_assert_eq(tally_summarize(counts).reason, reason);
+    cr_assert_str_eq(tally_outcome(counts), outcome);
+}
+
+Test(tally, each_status_outranks_all_those_below_it)
+{
+    tally counts = {.leaked = 1};
+    assert_summary(&counts, 0, HANGGUARD_REASON_COMMAND, "passed");
+    counts.fails_for_leak = true;
+    assert_summary(&counts, 123, HANGGUARD_REASON_LEAK, "failed");
+    counts.watchdog_status = 125;
+    assert_summary(&counts, 125, HANGGUARD_REASON_WATCHDOG, "failed");
+    counts.command_status = 7;
+    assert_summary(&counts, 7, HANGGUARD_REASON_COMMAND, "failed");
+    counts.cancel_signal = SIGTERM;
+    assert_summary(&counts, 143, HANGGUARD_REASON_CANCELLED, "cancelled");
+    counts.layer = HANGGUARD_LAYER_IDLE;
+    assert_summary(&counts, 124, HANGGUARD_REASON_TIMEOUT, "timed_out");
+    counts.survivors = 1;
+    assert_summary(&counts, 122, HANGGUARD_REASON_UNCLEAN, "timed_out");
+}
+
+Test(tally, an_unknown_status_is_no_pass)
+{
+    assert_summary(&(tally){.command_status = STATUS_UNKNOWN}, STATUS_UNKNOWN, HANGGUARD_REASON_COMMAND, "failed");
+}
+
+Test(tally, a_hosts_pass_does_not_undo_a_timeout)
+{
+    tally counts = {.layer = HANGGUARD_LAYER_CHILD};
+    tally_add_verdict(&counts, &(hangguard_verdict){0});
+    assert_summary(&counts, 124, HANGGUARD_REASON_TIMEOUT, "timed_out");
+}
