@@ -120,6 +120,7 @@ static int handle_adopt(server *self)
         return -ENOMEM;
     }
     adopted->process->held = true;
+    roster_entrust(&self->engine->roster, adopted->process);
     wards_add(&self->wards, adopted);
     launch_record(self->engine, adopted->process, NULL, adopted->limit.length, outer_guard_of(self, adopted));
     self->call.reply.exit = adopted->process->result;

@@ -83,7 +83,8 @@ static void time_out(wards *self, ward *late)
     takedown_order order = takedown_order_for(self->engine, HANGGUARD_TIMED_OUT);
     order.target = late->process;
     order.target_only = true;
-    order.group = late->group;
+    order.groups = &late->group;
+    order.group_count = late->group > 0;
     order.hang = (hang_cause){.layer = HANGGUARD_LAYER_CHILD, .limit = late->limit, .name = late->process->result.name};
     late->deadline = NEVER;
     takedown_start(&late->timeout, self->engine, &order);

@@ -58,12 +58,15 @@ static void children_inherit(engine *self)
     ledger *ledger = self->scope->ledger;
     for (struct ledger_child *slot = ledger->children; slot < ledger->children + LEDGER_CHILD_SLOTS; slot++) {
         proc_stat process;
-        if (!slot->pid || proc_stat_read(slot->pid, &process) != 0 || process.ppid != getpid())
+        if (!slot->pid || proc_stat_read(slot->pid, &process) != 0)
             continue;
-        member *child = roster_add(&self->roster, &process, HANGGUARD_ROLE_CHILD, NULL);
+        if (slot->role == HANGGUARD_ROLE_CHILD ? process.ppid != getpid() : process.id.start_ticks != slot->start_ticks)
+            continue;
+        member *child = roster_add(&self->roster, &process, slot->role, NULL);
         if (child) {
             child->result.process = slot->process;
-            child->doomed = true;
+            child->is_entrusted = slot->role != HANGGUARD_ROLE_CHILD;
+            child->doomed = slot->role != HANGGUARD_ROLE_DESCENDANT; /* which a keep pattern may yet spare */
             child->fate = HANGGUARD_CANCELLED;
         }
     }

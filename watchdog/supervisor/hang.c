@@ -24,6 +24,12 @@ static void announce(engine *engine, const hang_cause *cause)
                    text_show(engine->scope->timeout_setting).text);
 }
 
+static json_t *process_describe(const proc_stat *process)
+{
+    return json_pack("{si si so ss sn}", "pid", (int)process->id.pid, "ppid", (int)process->ppid, "name",
+                     json_user_text(process->name), "state", proc_state_name(process->state), "threads");
+}
+
 void hang_begin(hang *self, const hang_cause *cause, quarry *quarry, nanos deadline)
 {
     (void)deadline;
@@ -34,11 +40,11 @@ void hang_begin(hang *self, const hang_cause *cause, quarry *quarry, nanos deadl
     quarry_survey(quarry, NULL, NULL);
 
     json_t *processes = json_array();
+    if (cause->witness)
+        json_array_append_new(processes, process_describe(cause->witness));
     const member *process;
     TAILQ_FOREACH (process, &quarry->members, in_list)
-        json_array_append_new(processes, json_pack("{si si so ss sn}", "pid", (int)process->result.pid, "ppid",
-                                                   (int)process->stat.ppid, "name", json_user_text(process->stat.name),
-                                                   "state", proc_state_name(process->stat.state), "threads"));
+        json_array_append_new(processes, process_describe(&process->stat));
     *self = (hang){
         .engine = engine,
         .fields = json_pack("{ss so so sb so s{ss s[] ss} sn}", "layer", layer_name(cause->layer), "name",

@@ -9,7 +9,8 @@ typedef struct hang_cause {
     hangguard_layer layer; /* HANGGUARD_LAYER_NONE if this is no hang */
     time_limit limit;
     const char *name;
-    const char *output_tail; /* or NULL */
+    const char *output_tail;  /* or NULL */
+    const proc_stat *witness; /* or NULL; the first process of the evidence, though it is not to be ended */
 } hang_cause;
 
 typedef struct hang {

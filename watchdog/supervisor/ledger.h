@@ -27,10 +27,12 @@ typedef struct ledger {
     bool has_run; /* whether any attempt has started the command */
     bool lost_report;
     tally tally;
-    /* Live children, by process number modulo the slots. */
+    /* Live children and entrusted processes, by process number modulo the slots. */
     struct ledger_child {
         hangguard_process process;
         pid_t pid;
+        uint64_t start_ticks; /* of an entrusted one */
+        hangguard_role role;
     } children[LEDGER_CHILD_SLOTS];
 } ledger;
 

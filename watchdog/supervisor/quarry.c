@@ -27,6 +27,14 @@ static bool is_older(proc_id a, proc_id b)
     return a.start_ticks != b.start_ticks ? a.start_ticks < b.start_ticks : a.pid < b.pid;
 }
 
+static bool has_group(const quarry *self, pid_t group)
+{
+    for (size_t i = 0; i < self->group_count; i++)
+        if (self->groups[i] == group)
+            return true;
+    return false;
+}
+
 /* The walk offers our own children, and the children of members. */
 static bool belongs(const survey *state, const proc_stat *process, const member *known, const member *parent)
 {
@@ -34,7 +42,7 @@ static bool belongs(const survey *state, const proc_stat *process, const member 
     if (known && known->list)
         return known->list == &self->members;
     if (process->ppid == state->self.id.pid)
-        return self->takes_all || (process->group == self->group && !(known && known->held));
+        return self->takes_all || (has_group(self, process->group) && !(known && known->held));
     /* What a host started before it opened the scope is not the scope's, and neither are we. */
     if (parent && parent->result.role == HANGGUARD_ROLE_HOST)
         return process->id.pid != self->engine->keeper && is_older(state->self.id, process->id);

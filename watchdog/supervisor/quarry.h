@@ -9,7 +9,8 @@ typedef struct quarry {
     /* Whatever is below a member belongs too. They are listed parents first. */
     member_list members;
     bool takes_all;      /* every process below the supervisor belongs */
-    pid_t group;         /* so do the orphans in this process group */
+    const pid_t *groups; /* so do the orphans in these process groups */
+    size_t group_count;
     bool work_has_ended; /* keep patterns spare any match; before that, only daemons */
     int error;           /* errno, if the last survey could not look everywhere */
 } quarry;

@@ -82,6 +82,15 @@ member *roster_add_child(roster *known, pid_t pid, const char *name)
     return child;
 }
 
+void roster_entrust(roster *known, member *process)
+{
+    process->is_entrusted = true;
+    *ledger_slot(known, process) = (struct ledger_child){.process = process->result.process,
+                                                         .pid = process->result.pid,
+                                                         .start_ticks = process->stat.id.start_ticks,
+                                                         .role = process->result.role};
+}
+
 member *roster_find(roster *known, const proc_stat *process)
 {
     member *found = roster_by_pid(known, process->id.pid);
@@ -174,7 +183,7 @@ static void member_end(roster *known, member *process, int status, const struct 
         if (!process->doomed && status != 0)
             earlier_death_note(known, &process->result);
     }
-    if (process->result.role == HANGGUARD_ROLE_CHILD && ledger_slot(known, process)->pid == process->result.pid)
+    if (ledger_slot(known, process)->process == process->result.process)
         ledger_slot(known, process)->pid = 0;
     process->ended = true;
     member_leave(process);

@@ -23,6 +23,7 @@ typedef struct member {
     nanos started;
     member_standing standing;
     bool is_our_child; /* so its pid cannot be reused before we reap it */
+    bool is_entrusted; /* it is the scope's, though not below us */
     bool held;         /* someone wants its result, and calls roster_release */
     bool ended;
     int exec_pipe;  /* carries the errno of a failed exec */
@@ -55,6 +56,9 @@ member *roster_add(roster *known, const proc_stat *process, hangguard_role role,
 
 /* A child that was just forked. It is held. */
 member *roster_add_child(roster *known, pid_t pid, const char *name);
+
+/* Marks a process that is not below us as the scope's, so that a takedown of everything, or a backstop, ends it too. */
+void roster_entrust(roster *known, member *process);
 
 member *roster_by_pid(const roster *known, pid_t pid);
 

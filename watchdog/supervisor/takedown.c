@@ -199,10 +199,12 @@ static void members_enlist(takedown *self)
         if (!self->order.only_look)
             condemn(self, target);
     }
+    for (size_t i = 0; i < self->order.member_count; i++)
+        member_join(self->order.members[i], &self->quarry.members);
     member *process;
     TAILQ_FOREACH (process, &self->quarry.engine->roster.all, in_roster) {
         /* These need not be below us, where a survey would find them. */
-        bool is_outside = process->result.role == HANGGUARD_ROLE_ADOPTED || process->doomed;
+        bool is_outside = process->is_entrusted || process->doomed;
         if (self->quarry.takes_all && is_outside && process->standing == STANDING_ORDINARY && !process->ended &&
             !process->list)
             member_join(process, &self->quarry.members);
@@ -214,8 +216,9 @@ void takedown_start(takedown *self, engine *engine, const takedown_order *order)
     *self = (takedown){.order = *order, .in_progress = true};
     quarry_init(&self->quarry, engine);
     self->quarry.takes_all = !order->target_only;
-    self->quarry.group = order->group;
-    self->quarry.work_has_ended = order->fate == HANGGUARD_LEAKED;
+    self->quarry.groups = order->groups;
+    self->quarry.group_count = order->group_count;
+    self->quarry.work_has_ended = order->fate == HANGGUARD_LEAKED || order->spares_any_match;
     TAILQ_INSERT_TAIL(&engine->takedowns, self, link);
     members_enlist(self);
     self->escalation = escalation_begin(order->plan, clock_now());

@@ -11,10 +11,16 @@ typedef struct takedown_order {
     escalation_plan plan;
     member *target;   /* a held member that has this fate even if it ends by itself; or NULL */
     int first_signal; /* for the target alone, in PHASE_ASKING */
-    pid_t group;      /* the target's, if it has one of its own */
-    bool target_only; /* with its descendants and its group, but not the rest of the scope */
-    bool only_look;   /* record and say what would be ended, and signal nothing */
-    hang_cause hang;  /* for a timeout */
+    /* Further members, which are in no other takedown, and process groups whose orphans belong. The members need
+     * only last until takedown_start returns, the groups while it is in progress. */
+    member *const *members;
+    size_t member_count;
+    const pid_t *groups;
+    size_t group_count;
+    bool target_only;      /* those, with their descendants, but not the rest of the scope */
+    bool spares_any_match; /* of a keep pattern, as a sweep does; otherwise only daemons */
+    bool only_look;        /* record and say what would be ended, and signal nothing */
+    hang_cause hang;       /* for a timeout */
     void (*before_kill)(engine *engine, member *target); /* or NULL */
 } takedown_order;
 
