@@ -25,4 +25,5 @@ hangguard_fixture(misbehave fixtures/misbehave.c)
 
 add_subdirectory(unit)
 add_subdirectory(run)
+add_subdirectory(doubles/nvml)
 add_subdirectory(inspect)

@@ -56,6 +56,7 @@ add_dependencies(hangguard hangguard-supervisor)
 install(TARGETS hangguard)
 
 add_executable(hangguard_cli
+    cli/doctor.c
     cli/gpu.c
     cli/inspect.c
     cli/main.c

@@ -9,7 +9,6 @@
 
 #include <ctype.h>
 #include <errno.h>
-#include <signal.h>
 #include <stddef.h>
 
 #define DEFAULT_TIMEOUT (30 * SECOND)
@@ -124,7 +123,6 @@ static int gpu_main(int argc, char **argv)
         return usage_error("--timeout goes with --wait-free; --evidence limits a single look");
     if (chosen.timeout == NOT_GIVEN)
         chosen.timeout = DEFAULT_TIMEOUT;
-    signal(SIGCHLD, SIG_IGN); /* each look leaves a child, which may be stuck in the driver and is not waited for */
     return chosen.wanted_bytes == NOT_GIVEN ? list_main(&chosen) : gate_main(&chosen);
 }
 

@@ -5,11 +5,7 @@
 #include <string.h>
 
 static const subcommand *const subcommands[] = {
-    &run_subcommand,
-    &timeout_subcommand,
-    &stress_subcommand,
-    &inspect_subcommand,
-    &gpu_subcommand,
+    &run_subcommand, &timeout_subcommand, &stress_subcommand, &inspect_subcommand, &gpu_subcommand, &doctor_subcommand,
 };
 
 static int help_print(void)

@@ -9,5 +9,6 @@ extern const subcommand timeout_subcommand;
 extern const subcommand stress_subcommand;
 extern const subcommand inspect_subcommand;
 extern const subcommand gpu_subcommand;
+extern const subcommand doctor_subcommand;
 
 #endif

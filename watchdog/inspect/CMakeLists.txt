@@ -3,6 +3,7 @@ hangguard_part(hangguard_inspect
     access.c errand.c evidence.c inspection.c packet.c tasks.c
     diagnosis/deadlock.c diagnosis/diagnose.c diagnosis/likeness.c diagnosis/phrase.c diagnosis/render_body.c
     diagnosis/render_stacks.c diagnosis/threads.c
+    doctor/probes.c doctor/specimen.c
     gpu/holding.c gpu/identity.c gpu/survey.c gpu/survey_text.c gpu/watch.c
     LINK hangguard_proc hangguard_record Threads::Threads)
 

@@ -6,6 +6,7 @@
 #include "base/locate.h"
 #include "inspect/fields.h"
 #include "inspect/packet.h"
+#include "inspect/reap.h"
 
 #include <bsd/unistd.h>
 #include <fcntl.h>
@@ -154,4 +155,13 @@ void errand_end(errand *running)
     fd_close(&running->socket);
     if (running->inspector.pid > 0)
         group_kill(running->inspector);
+}
+
+errand errand_run(const char *const *arguments, nanos time_box, errand_handler *handle, void *context)
+{
+    errand running = errand_start(arguments, time_box, handle, context);
+    errand_wait(&running);
+    errand_end(&running);
+    child_reap(running.inspector.pid, clock_now() + REAP_PATIENCE);
+    return running;
 }

@@ -44,4 +44,7 @@ void errand_wait(errand *running);
 /* Handles the last packets, and kills the program's process group. It does not reap. */
 void errand_end(errand *running);
 
+/* All of that, for a caller with no reaper: it also reaps the program, unless that is stuck. */
+errand errand_run(const char *const *arguments, nanos time_box, errand_handler *handle, void *context);
+
 #endif

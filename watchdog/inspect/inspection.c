@@ -6,6 +6,7 @@
 #include "inspect/errand.h"
 #include "inspect/evidence.h"
 #include "inspect/fields.h"
+#include "inspect/reap.h"
 #include "record/json.h"
 
 #include <inttypes.h>
@@ -114,6 +115,9 @@ json_t *inspection_run(const inspection_request *request)
     inspection *running = inspection_start(request);
     if (!running)
         return NULL;
+    pid_t inspector = inspection_pid(running);
     errand_wait(&running->errand);
-    return inspection_finish(running);
+    json_t *fields = inspection_finish(running);
+    child_reap(inspector, clock_now() + REAP_PATIENCE);
+    return fields;
 }

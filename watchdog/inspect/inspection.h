@@ -1,5 +1,5 @@
 /* Evidence about a set of processes, taken by the disposable program hangguard-inspector. No call here waits for it,
- * or for any of the processes. Call all of them from the thread that reaps children; they never reap.
+ * or for any of the processes. Call all of them from the thread that reaps children; they do not reap.
  *
  * Where Yama lets only an ancestor attach, short-lived threads of the caller do that for the inspector. A wait for any
  * child may then report the ptrace stop, or the exit, of a thread that is no child: ignore those. */
@@ -41,7 +41,7 @@ bool inspection_step(inspection *running);
  * what was collected by then. diagnosis/render.h turns them into text. */
 json_t *inspection_finish(inspection *running);
 
-/* All the steps, for a caller with nothing else to do. It blocks for the time box at most. NULL without memory. */
+/* The exception: all the steps and the reaping, for a caller with nothing else to do. NULL without memory. */
 json_t *inspection_run(const inspection_request *request);
 
 #endif

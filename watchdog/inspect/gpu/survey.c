@@ -86,10 +86,21 @@ static json_t *gpus_list(const json_t *gathered)
     return gpus;
 }
 
+static const char *first_gpu_error(const json_t *gathered)
+{
+    size_t index;
+    json_t *gpu;
+    json_array_foreach (json_object_get(gathered, "gpu"), index, gpu)
+        if (*text_at(gpu, "error"))
+            return text_at(gpu, "error");
+    return "";
+}
+
 static void status_set(json_t *survey, const json_t *gathered, const errand *ended)
 {
     const char *status = "complete";
     json_t *error = json_null();
+    const char *gpu_error = first_gpu_error(gathered);
     if (*text_at(gathered, "nvml_error")) {
         status = true_at(gathered, "missing") && !gpu_devices_exist() ? "no_driver" : "failed";
         error = json_user_text(text_at(gathered, "nvml_error"));
@@ -98,6 +109,9 @@ static void status_set(json_t *survey, const json_t *gathered, const errand *end
         status = ended->state == ERRAND_TIMED_OUT ? "timed_out" : "failed";
         error = nvml_hangs ? json_sprintf("NVML did not answer within %s", duration_format(ended->time_box).text)
                            : json_user_text(ended->error.text);
+    } else if (*gpu_error) {
+        status = "failed";
+        error = json_user_text(gpu_error);
     }
     json_object_set_new(survey, "status", json_string(status));
     json_object_set_new(survey, "error", error);
@@ -106,9 +120,7 @@ static void status_set(json_t *survey, const json_t *gathered, const errand *end
 json_t *gpu_survey(nanos time_box)
 {
     json_auto_t *gathered = json_pack("{s:[], s:[], s:[]}", "gpu", "holder", "unreadable");
-    errand running = errand_start((const char *const[]){"gpus", NULL}, time_box, packet_gather, gathered);
-    errand_wait(&running);
-    errand_end(&running);
+    errand ended = errand_run((const char *const[]){"gpus", NULL}, time_box, packet_gather, gathered);
 
     bool scanned = true_at(gathered, "scanned");
     bool any_listed = json_object_get(gathered, "driver_version") || json_array_size(json_object_get(gathered, "gpu"));
@@ -117,6 +129,6 @@ json_t *gpu_survey(nanos time_box)
         "{s:O?, s:b, s:o?, s:o?, s:o}", "driver_version", json_object_get(gathered, "driver_version"), "mps",
         gpu_mps_is_active(), "gpus", any_listed ? gpus_list(gathered) : NULL, "device_holders",
         scanned ? holders_list(gathered, NULL) : NULL, "unreadable_processes", json_known_integer(unreadable));
-    status_set(survey, gathered, &running);
+    status_set(survey, gathered, &ended);
     return survey;
 }

@@ -6,7 +6,7 @@
 
 #include <jansson.h>
 
-/* Blocks for the time box at most. It starts a child, which it kills and does not wait for. */
+/* Returns soon after the time box, whatever NVML does. */
 json_t *gpu_survey(nanos time_box);
 
 /* Whole lines, safe for a terminal. */

@@ -1,0 +1,242 @@
+/* Each cause, made from real processes. */
+#include "scene.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <unistd.h>
+
+SANDBOXED_SUITE(causes);
+
+static void assert_wait(const json_t *fields, pid_t pid, const char *wait)
+{
+    const json_t *threads = json_object_get(process_in(fields, pid), "threads");
+    records_only(threads, text_format("{'wait': %s}", wait));
+}
+
+Test(causes, a_parent_that_waits_for_a_child_blocked_on_its_full_pipe_is_a_deadlock)
+{
+    command_start(ARGV("stuck", "full-pipe"));
+    pid_t child = role_blocked("child"), parent = role_blocked("parent");
+    json_t *fields = inspect_fields(parent);
+    assert_cause(fields, "deadlock", PIDS(parent, child));
+    assert_wait(fields, parent, text_format("{'kind': 'child', 'pids': [%d], 'proven': true}", child));
+    assert_wait(fields, child, text_format("{'kind': 'pipe_write', 'pids': [%d], 'proven': true}", parent));
+    cr_assert_str_eq(field_text(main_thread_in(fields, child), "syscall"), "write");
+}
+
+Test(causes, idle_and_joining_threads_do_not_hide_a_deadlock)
+{
+    command_start(ARGV("stuck", "full-pipe-in-thread"));
+    pid_t child = role_blocked("child"), parent = role_blocked("parent");
+    assert_cause(inspect_fields(parent), "deadlock", PIDS(parent, child));
+}
+
+Test(causes, a_thread_on_a_timer_could_end_the_wait)
+{
+    command_start(ARGV("stuck", "full-pipe-and-timer"));
+    pid_t child = role_blocked("child"), parent = role_blocked("parent");
+    assert_cause(inspect_fields(parent), "waiting", PIDS(parent, child));
+}
+
+static void assert_crossed_locks(const char *call)
+{
+    command_start(ARGV("stuck", "crossed-locks", call));
+    pid_t left = role_blocked("left"), right = role_blocked("right");
+    json_t *fields = inspect_fields(role_blocked("parent"));
+    assert_cause(fields, "deadlock", PIDS(left, right));
+    assert_wait(fields, left, text_format("{'kind': 'file_lock', 'pids': [%d]}", right));
+    assert_contains(field_text(json_object_get(fields, "cause"), "text"), "b.lock");
+}
+
+Test(causes, crossed_flocks_are_a_deadlock_of_those_two_alone)
+{
+    assert_crossed_locks("flock");
+}
+
+Test(causes, crossed_fcntl_locks_are_a_deadlock_of_those_two_alone)
+{
+    assert_crossed_locks("fcntl");
+}
+
+Test(causes, a_lock_is_held_by_whoever_has_it_now_and_not_by_who_took_it)
+{
+    command shell = command_start(
+        ARGV("sh", "-c", "exec 9>lock; flock 9; sh -c 'echo $$ >child.pid; exec flock lock true' 9>&-; exit 3"));
+    pid_t child = role_pid("child");
+    EVENTUALLY(strcmp(file_read(text_format("/proc/%d/comm", child)), "flock\n") == 0);
+    await_blocked(child);
+    await_blocked(shell.pid);
+    assert_cause(inspect_fields(shell.pid), "deadlock", PIDS(shell.pid, child));
+}
+
+Test(causes, reading_a_pipe_that_only_oneself_could_write_is_a_deadlock)
+{
+    command_start(ARGV("stuck", "own-pipe"));
+    pid_t pid = role_blocked("parent");
+    assert_cause(inspect_fields(pid), "deadlock", PIDS(pid));
+}
+
+Test(causes, a_holder_outside_the_tree_could_end_the_wait)
+{
+    command_start(ARGV("stuck", "full-pipe"));
+    pid_t child = role_blocked("child"), parent = role_blocked("parent");
+    const char *pipe = field_text(json_object_get(main_thread_in(inspect_fields(parent), child), "wait"), "object");
+    char target[64] = "";
+    int fd = 2;
+    while (strcmp(target, pipe) != 0 && ++fd < 64) {
+        ssize_t length = readlink(text_format("/proc/%d/fd/%d", parent, fd), target, sizeof target - 1);
+        target[length > 0 ? length : 0] = '\0';
+    }
+    cr_assert_geq(open(text_format("/proc/%d/fd/%d", parent, fd), O_RDONLY | O_CLOEXEC), 0);
+
+    json_t *fields = inspect_fields(parent);
+    assert_cause(fields, "waiting", PIDS(parent, child));
+    cr_assert(
+        integers_include(json_object_get(json_object_get(main_thread_in(fields, child), "wait"), "pids"), getpid()));
+}
+
+Test(causes, processes_that_keep_waking_each_other_are_no_deadlock)
+{
+    command_start(ARGV("stuck", "ping-pong"));
+    pid_t parent = role_pid("parent");
+    for (int round = 0; round < 5; round++) {
+        json_t *fields = inspect_fields(parent);
+        cr_assert_str_neq(field_text(json_object_get(fields, "cause"), "kind"), "deadlock");
+        cr_assert_not(true_at(main_thread_in(fields, parent), "steady"));
+    }
+}
+
+static json_t *assert_child_is(const char *scenario, const char *kind)
+{
+    command_start(ARGV("stuck", scenario));
+    pid_t child = role_blocked("child");
+    json_t *fields = inspect_fields(role_blocked("parent"));
+    assert_cause(fields, kind, PIDS(child));
+    return fields;
+}
+
+Test(causes, a_plain_sleep_is_waiting)
+{
+    json_t *fields = assert_child_is("sleep", "waiting");
+    assert_wait(fields, role_pid("child"), "{'kind': 'timer', 'proven': false}");
+    cr_assert_eq(field_number(process_in(fields, role_pid("child")), "cpu_percent"), 0);
+}
+
+Test(causes, a_wait_for_a_signal_is_waiting)
+{
+    assert_child_is("pause", "waiting");
+}
+
+Test(causes, futexes_alone_prove_no_cycle)
+{
+    assert_child_is("condition", "waiting");
+}
+
+Test(causes, a_poll_is_waiting)
+{
+    assert_child_is("epoll", "waiting");
+}
+
+Test(causes, a_stopped_child_is_stopped)
+{
+    assert_child_is("stop", "stopped");
+}
+
+Test(causes, a_busy_loop_is_spinning)
+{
+    command_start(ARGV("stuck", "spin"));
+    pid_t child = role_pid("child");
+    json_t *fields = inspect_fields(role_blocked("parent"));
+    assert_cause(fields, "spinning", PIDS(child));
+    cr_assert_str_eq(field_text(process_in(fields, child), "state"), "running");
+}
+
+Test(causes, a_sleep_that_signals_do_not_end_is_uninterruptible)
+{
+    command_start(ARGV("stuck", "vfork"));
+    pid_t child = role_pid("child");
+    EVENTUALLY(descendants_alive() == 3 && state_of(child) == 'D');
+    assert_cause(inspect_fields(role_blocked("parent")), "uninterruptible", PIDS(child));
+}
+
+/* Returns once it is inside the call, which it enters right after it has told its pid. */
+static json_t *gpu_scene_inspect(const char *call)
+{
+    command_start(ARGV("stuck", "gpu", stalling_driver(), call));
+    pid_t child = role_pid("child"), parent = role_blocked("parent");
+    json_t *fields;
+    EVENTUALLY(*text_at(main_thread_in(fields = inspect_fields(parent), child), "gpu_call"));
+    return fields;
+}
+
+Test(causes, spinning_inside_the_driver_is_a_gpu_wait_with_the_name_of_the_call)
+{
+    json_t *fields = gpu_scene_inspect("cuStreamSynchronize");
+    assert_cause(fields, "gpu_wait", PIDS(role_pid("child")));
+    assert_contains(field_text(json_object_get(fields, "cause"), "text"), "in cuStreamSynchronize");
+    cr_assert(true_at(main_thread_in(fields, role_pid("child")), "busy"));
+}
+
+Test(causes, sleeping_inside_the_driver_is_a_gpu_wait_too)
+{
+    json_t *fields = gpu_scene_inspect("cuEventSynchronize");
+    assert_cause(fields, "gpu_wait", PIDS(role_pid("child")));
+    cr_assert_str_eq(field_text(main_thread_in(fields, role_pid("child")), "gpu_call"), "cuEventSynchronize");
+}
+
+Test(causes, the_drivers_own_threads_make_no_gpu_wait)
+{
+    command_start(ARGV("stuck", "gpu", stalling_driver()));
+    pid_t child = role_blocked("child");
+    json_t *fields = inspect_fields(role_blocked("parent"));
+    assert_cause(fields, "waiting", PIDS(child));
+    records_only(json_object_get(process_in(fields, child), "threads"), "{'driver_thread': true, 'gpu_call': null}");
+}
+
+Test(causes, an_unreaped_zombie_is_an_earlier_death)
+{
+    json_t *fields = assert_child_is("dead-peer", "waiting");
+    records_only(json_object_get(fields, "earlier"),
+                 text_format("{'pid': %d, 'signal': 'SIGKILL', 'exit_code': null}", role_pid("dead")));
+    assert_contains(field_text(json_object_get(fields, "cause"), "text"), "died of SIGKILL");
+    cr_assert_eq(json_array_size(json_object_get(fields, "processes")), 2);
+}
+
+Test(causes, without_evidence_the_cause_is_unknown_unless_a_state_proves_one)
+{
+    command_start(ARGV("stuck", "full-pipe"));
+    pid_t child = role_blocked("child"), parent = role_blocked("parent");
+    const char *const *argv = ARGV("hangguard", "inspect", "--json", "--evidence", "0", text_format("%d", parent));
+    json_t *fields = json_parse(command_run(argv).out);
+    assert_cause(fields, "unknown", PIDS(parent, child));
+    records_only(json_object_get(fields, "processes"),
+                 text_format("{'pid': %d, 'ppid': %d, 'name': 'stuck', 'state': 'sleeping', 'cpu_percent': null}",
+                             child, parent));
+
+    kill(child, SIGSTOP);
+    EVENTUALLY(state_of(child) == 'T');
+    assert_cause(json_parse(command_run(argv).out), "stopped", PIDS(child));
+}
+
+static const char *fingerprint_of_run(const char *scenario, bool blocks)
+{
+    unlink("child.pid");
+    unlink("parent.pid");
+    command running = command_start(ARGV("stuck", scenario));
+    (void)(blocks ? role_blocked("child") : role_pid("child"));
+    const char *fingerprint = field_text(inspect_fields(role_blocked("parent")), "fingerprint");
+    kill(-running.pid, SIGKILL);
+    return fingerprint;
+}
+
+Test(causes, the_same_hang_has_the_same_fingerprint_and_another_has_another)
+{
+    static const char *const scenarios[] = {"spin", "full-pipe", "sleep", "pause", "condition"};
+    const char *seen = "";
+    for (size_t i = 0; i < sizeof scenarios / sizeof *scenarios; i++) {
+        const char *fingerprint = fingerprint_of_run(scenarios[i], i > 0);
+        cr_assert_str_eq(fingerprint_of_run(scenarios[i], i > 0), fingerprint, "%s", scenarios[i]);
+        assert_lacks(seen, fingerprint);
+        seen = text_format("%s %s", seen, fingerprint);
+    }
+}

@@ -1,0 +1,61 @@
+#include "scene.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+SANDBOXED_SUITE(doctor);
+
+static json_t *capabilities(const char *program)
+{
+    command_result result = command_run(ARGV(program, "doctor", "--json"));
+    assert_status(result, 0);
+    return json_object_get(json_parse(result.out), "capabilities");
+}
+
+static json_t *capability(const json_t *all, const char *name, const char *works)
+{
+    return records_only(all, text_format("{'name': '%s', 'works': %s}", name, works));
+}
+
+Test(doctor, finds_what_works_says_how_to_get_the_rest_and_leaves_nothing)
+{
+    skip_with_real_driver();
+    nvml_stage("gpu GPU-aaaa 0 8192 0\n");
+    json_t *all = capabilities("hangguard");
+    assert_nothing_left();
+    capability(all, "proc", "true");
+    capability(all, "subreaper", "true");
+    capability(all, "ptrace", "true");
+    assert_contains(field_text(capability(all, "nvml", "true"), "detail"), "driver 1.2.3, GPUs: 1");
+    assert_contains(field_text(capability(all, "driver", "false"), "remedy"), "--gpus all");
+    capability(all, "pool-ipc", "null");
+    assert_contains(command_run(ARGV("hangguard", "doctor")).out, "to get it: install NVIDIA's driver");
+}
+
+Test(doctor, tries_py_spy_on_a_real_python)
+{
+    skip_without_py_spy();
+    capability(capabilities("hangguard"), "py-spy", "true");
+}
+
+Test(doctor, tells_a_missing_py_spy_from_a_missing_python)
+{
+    const char *python = shell_run("python3 -c 'import sys; print(sys.executable, end=\"\")'").out;
+    const char *program = text_format("%s/bin/hangguard", getenv("BUILD"));
+    setenv("PATH", sandbox_own(getcwd(NULL, 0)), 1);
+    capability(capabilities(program), "py-spy", "null");
+    cr_assert_eq(symlink(sandbox_own(realpath(python, NULL)), "python3"), 0);
+    assert_contains(field_text(capability(capabilities(program), "py-spy", "false"), "remedy"), "pip install");
+}
+
+Test(doctor, does_not_blame_ptrace_for_a_missing_inspector)
+{
+    inspector_replace(NULL);
+    assert_contains(field_text(capability(capabilities("./hangguard"), "ptrace", "null"), "detail"), "cannot start");
+}
+
+Test(doctor, answers_when_nvml_hangs)
+{
+    nvml_stage("hang nvmlInit_v2\n");
+    assert_contains(field_text(capability(capabilities("hangguard"), "nvml", "false"), "detail"), "did not answer");
+}
