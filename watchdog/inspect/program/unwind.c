@@ -10,7 +10,7 @@ enum {
     RED_ZONE = 128,
     /* A guess is tried for a frame, and a function, of at most these sizes. */
     MAX_GUESSED_FRAME = 16 << 10,
-    MAX_GUESSED_FUNCTION = 8 << 10,
+    MAX_GUESSED_FUNCTION = 1 << 10,
 };
 
 struct unwinder {
@@ -145,36 +145,39 @@ bool trace_is_final(const trace *walked)
     return walked->complete || walked->count == TRACE_MAX_FRAMES;
 }
 
-/* A frame pointer points at the caller's, and then a return address. Finished calls leave such pairs behind too, and
- * are told apart by the function that they called. */
-static bool could_be_frame_of(const unwinder *walker, uint64_t slot, uint64_t address_in_function)
+/* A frame pointer points at the caller's, and then a return address. Returns where that call led, or NOT_A_CALL. */
+static uint64_t call_of_frame(const unwinder *walker, uint64_t slot)
 {
     uint64_t return_address;
     if (!word_read(walker, slot + sizeof slot, &return_address))
-        return false;
+        return NOT_A_CALL;
     const mapping *code = maps_find(walker->process->space, return_address);
-    if (!code || !code->executable)
-        return false;
-    uint64_t called = call_destination(walker->process->memory, return_address);
-    return called == 0 || (called <= address_in_function && address_in_function - called < MAX_GUESSED_FUNCTION);
+    return code && code->executable ? call_destination(walker->process->memory, return_address) : NOT_A_CALL;
 }
 
+/* Finished calls leave such pairs on the stack too, so the best is one whose call led to the function in question.
+ * After a tail call or one through a register there is none; the innermost then adds a stale frame at worst, where
+ * any other would drop true ones. */
 trace unwinder_guess(unwinder *walker, registers start)
 {
-    trace certain = unwinder_walk(walker, &start);
-    if (certain.count == 0 || trace_is_final(&certain))
-        return certain;
-    uint64_t frame_bottom = walker->highest_read + sizeof(uint64_t);
-    for (uint64_t slot = frame_bottom; slot - frame_bottom < MAX_GUESSED_FRAME; slot += sizeof slot) {
-        if (slot - walker->copy_address >= walker->copy_size)
-            break;
-        if (!could_be_frame_of(walker, slot, certain.addresses[certain.count - 1]))
+    trace best = unwinder_walk(walker, &start);
+    if (best.count == 0 || trace_is_final(&best))
+        return best;
+    uint64_t stuck_at = best.addresses[best.count - 1], bottom = walker->highest_read + sizeof(uint64_t);
+    for (uint64_t slot = bottom; slot - bottom < MAX_GUESSED_FRAME && slot - walker->copy_address < walker->copy_size;
+         slot += sizeof slot) {
+        uint64_t called = call_of_frame(walker, slot);
+        bool led_here = called <= stuck_at && stuck_at - called < MAX_GUESSED_FUNCTION;
+        if (called == NOT_A_CALL || (best.guessed && !led_here))
             continue;
         registers_set(&start, REGISTER_FP, slot);
         trace tried = unwinder_walk(walker, &start);
-        tried.guessed = true;
-        if (trace_is_final(&tried))
-            return tried;
+        if (!trace_is_final(&tried))
+            continue;
+        best = tried;
+        best.guessed = true;
+        if (led_here)
+            break;
     }
-    return certain;
+    return best;
 }
