@@ -35,3 +35,16 @@ install_packages() {
     "${apt[@]}" update || echo "apt-get update failed; trying with the package lists at hand."
     "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >/dev/null || die "cannot install ${missing[*]}"
 }
+
+# use_py_spy: puts py-spy on PATH, from a virtual environment under build/ if need be. Without it some tests skip.
+use_py_spy() {
+    command -v py-spy >/dev/null && return
+    local environment=$PWD/build/py-spy
+    if [[ ! -x $environment/bin/py-spy ]]; then
+        install_packages python3-venv
+        echo "Installing py-spy into $environment."
+        { python3 -m venv "$environment" && "$environment/bin/pip" install --quiet py-spy; } ||
+            echo "Cannot install py-spy; the tests of Python stacks will be skipped."
+    fi
+    PATH=$PATH:$environment/bin
+}
