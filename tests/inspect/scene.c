@@ -31,7 +31,7 @@ const char *json_text(const json_t *value)
 char state_of(pid_t pid)
 {
     proc_stat stat;
-    return proc_stat_read(pid, &stat) == 0 ? stat.state : '-';
+    return (char)(proc_stat_read(pid, &stat) == 0 ? stat.state : '-');
 }
 
 proc_id id_of(pid_t pid)

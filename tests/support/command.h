@@ -30,8 +30,8 @@
 
 typedef struct command {
     pid_t pid; /* also its process group and session */
-    double started;
     int number;
+    double started;
 } command;
 
 typedef struct command_result {

@@ -71,8 +71,11 @@ static int mishap(const char *function)
 }
 
 #define ENTER()                                                                                                        \
-    for (int code = mishap(__func__); code != SUCCESS;)                                                                \
-    return code
+    do {                                                                                                               \
+        int code = mishap(__func__);                                                                                   \
+        if (code != SUCCESS)                                                                                           \
+            return code;                                                                                               \
+    } while (0)
 
 int nvmlInit_v2(void)
 {
