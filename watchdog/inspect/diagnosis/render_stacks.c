@@ -91,7 +91,7 @@ static void stack_print(FILE *out, const json_t *fields, json_int_t index, const
     const json_t *frames = json_object_get(stack, "frames");
     if (!stack)
         return;
-    line_print(out, "    %s%s:", heading, true_at(stack, "guessed") ? " (frame pointer guessed)" : "");
+    line_print(out, "    %s%s:", heading, true_at(stack, "guessed") ? " (by frame pointer; a frame may be off)" : "");
     size_t count = json_array_size(frames);
     for (size_t i = 0; i < count && i < MAX_FRAMES; i++)
         frame_print(out, json_array_get(frames, i));

@@ -11,12 +11,14 @@ enum {
     REGISTER_FP = 6,
     REGISTER_SP = 7,
     REGISTER_COUNT = 16,
+    ALWAYS_HAS_FRAME_POINTERS = false,
 };
 #elif defined(__aarch64__)
 enum {
     REGISTER_FP = 29,
     REGISTER_SP = 31,
     REGISTER_COUNT = 32,
+    ALWAYS_HAS_FRAME_POINTERS = true,
 };
 #else
 #error "hangguard runs on x86-64 and arm64"

@@ -130,7 +130,7 @@ static bool has_no_caller(Dwfl *session, uint64_t address)
     return undefined;
 }
 
-trace unwinder_walk(unwinder *walker, const registers *start)
+static trace walk_by_tables(unwinder *walker, const registers *start)
 {
     trace walked = {0};
     walker->start = start;
@@ -145,7 +145,30 @@ bool trace_is_final(const trace *walked)
     return walked->complete || walked->count == TRACE_MAX_FRAMES;
 }
 
-/* A frame pointer points at the caller's, and then a return address. Returns where that call led, or NOT_A_CALL. */
+/* A frame pointer points at the caller's, and then a return address. The caller of a leaf function is missed. */
+static trace walk_by_frame_pointers(const unwinder *walker, const registers *start)
+{
+    trace walked = {.addresses = {start->pc}, .count = 1, .guessed = true};
+    uint64_t slot = start->values[REGISTER_FP], return_address;
+    while (walked.count < TRACE_MAX_FRAMES && word_read(walker, slot + sizeof slot, &return_address) &&
+           return_address != 0 && word_read(walker, slot, &slot))
+        walked.addresses[walked.count++] = return_address - 1;
+    walked.complete = has_no_caller(walker->process->session, walked.addresses[walked.count - 1]);
+    return walked;
+}
+
+/* On arm64 libdw loses the stack pointer in a function without tables, such as the vDSO's clock_gettime, where a
+ * thread that spins is often caught. */
+trace unwinder_walk(unwinder *walker, const registers *start)
+{
+    trace walked = walk_by_tables(walker, start);
+    if (trace_is_final(&walked) || !ALWAYS_HAS_FRAME_POINTERS || !start->known[REGISTER_FP])
+        return walked;
+    trace chained = walk_by_frame_pointers(walker, start);
+    return trace_is_final(&chained) ? chained : walked;
+}
+
+/* Where the call that made this frame led, or NOT_A_CALL. */
 static uint64_t call_of_frame(const unwinder *walker, uint64_t slot)
 {
     uint64_t return_address;
@@ -155,12 +178,12 @@ static uint64_t call_of_frame(const unwinder *walker, uint64_t slot)
     return code && code->executable ? call_destination(walker->process->memory, return_address) : NOT_A_CALL;
 }
 
-/* Finished calls leave such pairs on the stack too, so the best is one whose call led to the function in question.
+/* Finished calls leave their frames on the stack too, so the best is one whose call led to the function in question.
  * After a tail call or one through a register there is none; the innermost then adds a stale frame at worst, where
  * any other would drop true ones. */
 trace unwinder_guess(unwinder *walker, registers start)
 {
-    trace best = unwinder_walk(walker, &start);
+    trace best = walk_by_tables(walker, &start);
     if (best.count == 0 || trace_is_final(&best))
         return best;
     uint64_t stuck_at = best.addresses[best.count - 1], bottom = walker->highest_read + sizeof(uint64_t);
@@ -171,7 +194,7 @@ trace unwinder_guess(unwinder *walker, registers start)
         if (called == NOT_A_CALL || (best.guessed && !led_here))
             continue;
         registers_set(&start, REGISTER_FP, slot);
-        trace tried = unwinder_walk(walker, &start);
+        trace tried = walk_by_tables(walker, &start);
         if (!trace_is_final(&tried))
             continue;
         best = tried;
