@@ -58,15 +58,39 @@ Test(causes, crossed_fcntl_locks_are_a_deadlock_of_those_two_alone)
     assert_crossed_locks("fcntl");
 }
 
-Test(causes, a_lock_is_held_by_whoever_has_it_now_and_not_by_who_took_it)
+/* `between` starts a second taker of the lock that the shell holds, and waits for it. */
+static json_t *self_lock_inspect(const char *between)
 {
-    command shell = command_start(
-        ARGV("sh", "-c", "exec 9>lock; flock 9; sh -c 'echo $$ >child.pid; exec flock lock true' 9>&-; exit 3"));
+    file_write("take", "echo $$ >child.pid; exec flock lock true");
+    command shell = command_start(ARGV("sh", "-c", text_format("exec 9>lock; flock 9; %s; exit 3", between)));
     pid_t child = role_pid("child");
     EVENTUALLY(strcmp(file_read(text_format("/proc/%d/comm", child)), "flock\n") == 0);
     await_blocked(child);
     await_blocked(shell.pid);
-    assert_cause(inspect_fields(shell.pid), "deadlock", PIDS(shell.pid, child));
+    return inspect_fields(shell.pid);
+}
+
+static pid_t root_of(const json_t *fields)
+{
+    return pid_of(json_array_get(json_object_get(fields, "processes"), 0));
+}
+
+Test(causes, a_lock_is_held_by_whoever_has_it_now_and_not_by_who_took_it)
+{
+    json_t *fields = self_lock_inspect("sh take 9>&-");
+    assert_cause(fields, "deadlock", PIDS(root_of(fields), role_pid("child")));
+}
+
+Test(causes, the_wait_of_a_shell_is_for_its_children)
+{
+    json_t *fields = self_lock_inspect("sh take 9>&- & wait");
+    assert_cause(fields, "deadlock", PIDS(root_of(fields), role_pid("child")));
+}
+
+Test(causes, a_cycle_through_gnu_timeout_will_end)
+{
+    cr_assert_str_eq(field_text(json_object_get(self_lock_inspect("timeout 1000 sh take 9>&-"), "cause"), "kind"),
+                     "waiting");
 }
 
 Test(causes, reading_a_pipe_that_only_oneself_could_write_is_a_deadlock)

@@ -120,6 +120,15 @@ Test(reasoning, whatever_is_unknown_there_is_a_cause_and_the_message_fits_on_a_s
     }
 }
 
+Test(reasoning, a_rank_is_not_odd_for_a_stack_that_did_not_come_in_time)
+{
+    json_t *fields = inspect_fields(ranks_start(8, 1, 3)), *processes = json_object_get(fields, "processes");
+    json_t *late = records_only(processes, "{'name': 'rank-7'}");
+    json_object_set_new(main_thread_in(fields, pid_of(late)), "stack", json_null());
+    diagnose(fields);
+    cr_assert_eq(pid_of(records_only(processes, "{'odd': true}")), role_pid("odd"));
+}
+
 Test(reasoning, failures_are_listed_before_clean_exits)
 {
     json_t *earlier = json_parse("[{\"pid\": 1, \"name\": \"worker\", \"exit_code\": null, \"signal\": \"SIGSEGV\"},"

@@ -120,14 +120,13 @@ static void thread_merge(json_t *process, json_t *fields)
         json_array_append(json_object_get(process, "threads"), fields);
 }
 
-void evidence_merge(json_t *evidence, const json_t *packet)
+void evidence_merge(json_t *evidence, const json_t *processes_by_pid, const json_t *packet)
 {
-    const json_t *processes = json_object_get(evidence, "processes");
     json_t *fields;
     if ((fields = json_object_get(packet, "process")))
-        json_object_update(element_with(processes, "pid", pid_of(fields)), fields);
+        json_object_update(json_object_get(processes_by_pid, key_of(pid_of(fields)).text), fields);
     else if ((fields = json_object_get(packet, "thread")))
-        thread_merge(element_with(processes, "pid", pid_of(packet)), fields);
+        thread_merge(json_object_get(processes_by_pid, key_of(pid_of(packet)).text), fields);
     else if ((fields = json_object_get(packet, "stack")))
         json_array_append(json_object_get(evidence, "stacks"), fields);
     else if ((fields = json_object_get(packet, "record")))

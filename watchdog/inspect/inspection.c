@@ -14,6 +14,7 @@
 struct inspection {
     errand errand;
     json_t *evidence;
+    json_t *processes_by_pid;
     size_t process_count;
     proc_id processes[];
 };
@@ -33,7 +34,7 @@ static void packet_handle(json_t *packet, int *fd, void *context)
     if (json_object_get(packet, "access"))
         access_grant(running, packet, fd);
     else
-        evidence_merge(running->evidence, packet);
+        evidence_merge(running->evidence, running->processes_by_pid, packet);
 }
 
 /* hangguard-inspector evidence TIME_BOX_NS PID:START_TICKS... */
@@ -52,6 +53,7 @@ static bool inspector_send(inspection *running, nanos time_box)
         snprintf(texts[i], sizeof *texts, "%d:%" PRIu64, (int)id->pid, id->start_ticks);
         arguments[i + 2] = texts[i];
     }
+    running->processes_by_pid = elements_by(json_object_get(running->evidence, "processes"), "pid");
     running->errand = errand_start(arguments, time_box, packet_handle, running);
     return true;
 }
@@ -62,6 +64,7 @@ inspection *inspection_start(const inspection_request *request)
     if (!running)
         return NULL;
     running->errand = (errand){.state = ERRAND_COMPLETE, .socket = -1, .started = clock_now()};
+    running->processes_by_pid = NULL;
     running->process_count = request->process_count;
     for (size_t i = 0; i < request->process_count; i++)
         running->processes[i] = request->processes[i];
@@ -105,6 +108,7 @@ json_t *inspection_finish(inspection *running)
     errand_end(&running->errand);
     json_t *fields = running->evidence;
     json_object_set_new(fields, "evidence", outcome_describe(&running->errand));
+    json_decref(running->processes_by_pid);
     free(running);
     diagnose(fields);
     return fields;

@@ -106,46 +106,20 @@ static void unknown_explain(phrase *words, const finding *found)
     phrase_add(words, "unknown: %s", reason);
 }
 
-/* Those that are odd come first. */
-static json_t *pids_select(const json_t *processes, bool (*wanted)(const json_t *, const json_t *, activity),
-                           activity doing)
+/* Those that are odd go in front. */
+static void suspect_add(json_t *pids, const json_t *process)
 {
-    json_t *pids = json_array();
-    size_t index, odd_count = 0;
-    json_t *process;
-    json_array_foreach (processes, index, process)
-        if (wanted(processes, process, doing))
-            json_array_insert_new(pids, true_at(process, "odd") ? odd_count++ : json_array_size(pids),
-                                  json_integer(pid_of(process)));
-    return pids;
+    json_array_insert_new(pids, true_at(process, "odd") ? 0 : json_array_size(pids), json_integer(pid_of(process)));
 }
 
-static bool has_activity(const json_t *processes, const json_t *process, activity doing)
+static json_t *activity_pids(const json_t *processes, activity doing)
 {
-    (void)processes;
-    return process_activity(process) == doing;
-}
-
-static bool is_waiting(const json_t *processes, const json_t *process, activity doing)
-{
-    (void)processes;
-    return process_activity(process) >= doing;
-}
-
-/* The end of a chain of waits. A parent that polls names nobody, but most likely waits for its children. */
-static bool is_last_in_line(const json_t *processes, const json_t *process, activity doing)
-{
-    if (!is_waiting(processes, process, doing))
-        return false;
-    const json_t *wakers = json_object_get(json_object_get(process_telling_thread(process), "wait"), "pids");
-    if (json_array_size(wakers) == 0)
-        return !element_with(processes, "ppid", pid_of(process));
+    json_t *pids = json_array(), *process;
     size_t index;
-    json_t *pid;
-    json_array_foreach (wakers, index, pid)
-        if (json_integer_value(pid) != pid_of(process) && element_with(processes, "pid", json_integer_value(pid)))
-            return false;
-    return true;
+    json_array_foreach (processes, index, process)
+        if (process_activity(process) == doing)
+            suspect_add(pids, process);
+    return pids;
 }
 
 static json_t *deadlock_pids(const json_t *processes, activity doing)
@@ -154,24 +128,40 @@ static json_t *deadlock_pids(const json_t *processes, activity doing)
     return deadlock_find(processes);
 }
 
-static json_t *activity_pids(const json_t *processes, activity doing)
+/* The end of a chain of waits. A parent that polls names nobody, but most likely waits for its children. */
+static bool is_last_in_line(const json_t *process, const json_t *by_pid, const json_t *by_parent)
 {
-    return pids_select(processes, has_activity, doing);
+    const json_t *wakers = json_object_get(json_object_get(process_telling_thread(process), "wait"), "pids");
+    if (json_array_size(wakers) == 0)
+        return !json_object_get(by_parent, key_of(pid_of(process)).text);
+    size_t index;
+    json_t *pid;
+    json_array_foreach (wakers, index, pid)
+        if (json_integer_value(pid) != pid_of(process) && json_object_get(by_pid, key_of(json_integer_value(pid)).text))
+            return false;
+    return true;
 }
 
-/* "All sleep" can be said only if all were seen. */
+/* "All sleep" can be said only if all were seen. Where no chain has an end, all are named. */
 static json_t *waiting_pids(const json_t *processes, activity doing)
 {
+    json_auto_t *sleepers = json_array();
     size_t index;
     json_t *process;
-    json_array_foreach (processes, index, process)
-        if (process_activity(process) == ACTIVITY_UNKNOWN && !text_at_is(process, "state", "exited"))
+    json_array_foreach (processes, index, process) {
+        if (process_activity(process) >= doing)
+            json_array_append(sleepers, process);
+        else if (!text_at_is(process, "state", "exited"))
             return NULL;
-    json_t *pids = pids_select(processes, is_last_in_line, doing);
-    if (json_array_size(pids) > 0)
-        return pids;
-    json_decref(pids);
-    return pids_select(processes, is_waiting, doing);
+    }
+    json_auto_t *by_pid = elements_by(sleepers, "pid"), *by_parent = elements_by(sleepers, "ppid");
+    json_auto_t *all = json_array(), *ends = json_array();
+    json_array_foreach (sleepers, index, process) {
+        suspect_add(all, process);
+        if (is_last_in_line(process, by_pid, by_parent))
+            suspect_add(ends, process);
+    }
+    return json_incref(json_array_size(ends) > 0 ? ends : all);
 }
 
 /* The first that finds a process is the cause. */

@@ -85,7 +85,14 @@ static hash hash_python_frames(hash sum, const json_t *frames)
     return sum;
 }
 
-static hash hash_thread(const json_t *evidence, const json_t *thread)
+/* How much of the threads goes into a hash. */
+typedef enum depth {
+    DEPTH_WAITS,
+    DEPTH_NATIVE,
+    DEPTH_PYTHON,
+} depth;
+
+static hash hash_thread(const json_t *evidence, const json_t *thread, depth used)
 {
     activity doing = thread_activity(thread);
     /* Where a busy or a stopped thread was caught is chance. */
@@ -94,11 +101,12 @@ static hash hash_thread(const json_t *evidence, const json_t *thread)
     bool in_driver = doing == ACTIVITY_GPU_WAIT;
     hash sum = hash_text(HASH_START,
                          in_driver ? text_at(thread, "gpu_call") : text_at(json_object_get(thread, "wait"), "kind"));
-    sum = hash_native_frames(sum, thread_frames(evidence, thread, "stack"), in_driver);
-    return hash_python_frames(sum, thread_frames(evidence, thread, "python_stack"));
+    if (used >= DEPTH_NATIVE)
+        sum = hash_native_frames(sum, thread_frames(evidence, thread, "stack"), in_driver);
+    return used == DEPTH_PYTHON ? hash_python_frames(sum, thread_frames(evidence, thread, "python_stack")) : sum;
 }
 
-static hash hash_process(const json_t *evidence, const json_t *process)
+static hash hash_process(const json_t *evidence, const json_t *process, depth used)
 {
     const json_t *threads = json_object_get(process, "threads");
     activity doing = process_activity(process);
@@ -111,30 +119,45 @@ static hash hash_process(const json_t *evidence, const json_t *process)
     /* Beside a thread that is at work, the others come and go. */
     json_array_foreach (threads, index, thread)
         if (doing < ACTIVITY_SPINNING ? !true_at(thread, "driver_thread") : thread_activity(thread) == doing)
-            members[count++] = hash_thread(evidence, thread);
+            members[count++] = hash_thread(evidence, thread, used);
     return hash_set(sum, members, count);
 }
 
 typedef struct peer {
     json_t *process;
     hash name;
-    hash signature;
-    size_t alike; /* how many have this signature */
+    hash likeness; /* at the depth to which all of its name are known */
+    size_t alike;  /* how many share that */
 } peer;
 
 static int peer_compare(const void *a, const void *b)
 {
     const peer *left = a, *right = b;
     int by_name = hash_compare(&left->name, &right->name);
-    return by_name ? by_name : hash_compare(&left->signature, &right->signature);
+    return by_name ? by_name : hash_compare(&left->likeness, &right->likeness);
 }
 
-/* Returns a member of the largest group of one signature. */
+static depth depth_known(const json_t *process)
+{
+    depth known = DEPTH_NATIVE;
+    size_t index;
+    json_t *thread;
+    json_array_foreach (json_object_get(process, "threads"), index, thread) {
+        if (integer_at(thread, "stack") < 0 && !text_at_is(thread, "state", "zombie"))
+            return DEPTH_WAITS;
+        if (integer_at(thread, "python_stack") >= 0)
+            known = DEPTH_PYTHON;
+    }
+    return known;
+}
+
+/* Returns a member of the largest group of alike ones. */
 static const peer *groups_count(peer *family, size_t count)
 {
+    qsort(family, count, sizeof *family, peer_compare);
     const peer *largest = family;
     for (size_t start = 0, end = 0; start < count; start = end) {
-        while (end < count && family[end].signature == family[start].signature)
+        while (end < count && family[end].likeness == family[start].likeness)
             end++;
         for (size_t i = start; i < end; i++)
             family[i].alike = end - start;
@@ -147,19 +170,26 @@ static const peer *groups_count(peer *family, size_t count)
 /* A launcher often has its workers' name, and is expected to do something else. */
 static bool is_ancestor(const json_t *processes, const json_t *candidate, const json_t *process)
 {
-    for (size_t depth = 0; process && process != candidate && depth < json_array_size(processes); depth++)
+    for (size_t steps = 0; process && process != candidate && steps < json_array_size(processes); steps++)
         process = element_with(processes, "pid", integer_at(process, "ppid"));
     return process == candidate;
 }
 
-static void family_mark(const json_t *processes, peer *family, size_t count)
+/* One that the inspector did not get to in time differs only in what is known of it, and is not odd for that. */
+static void family_mark(const json_t *evidence, peer *family, size_t count)
 {
+    depth common = DEPTH_PYTHON;
+    for (const peer *member = family; member < family + count; member++)
+        if (depth_known(member->process) < common)
+            common = depth_known(member->process);
+    for (peer *member = family; member < family + count; member++)
+        member->likeness = hash_process(evidence, member->process, common);
+
     const peer *usual = groups_count(family, count);
     for (const peer *member = family; member < family + count; member++) {
-        /* One that was not reached in time differs only in what is known of it. */
         bool odd = member->alike * 3 <= usual->alike && process_activity(member->process) != ACTIVITY_UNKNOWN &&
-                   !is_ancestor(processes, member->process, usual->process);
-        json_object_set_new(member->process, "signature", hash_to_json(member->signature));
+                   process_activity(usual->process) != ACTIVITY_UNKNOWN &&
+                   !is_ancestor(json_object_get(evidence, "processes"), member->process, usual->process);
         json_object_set_new(member->process, "odd", json_boolean(odd));
     }
 }
@@ -172,15 +202,15 @@ void likeness_mark(json_t *evidence)
     if (!peers)
         return;
     json_t *process;
-    json_array_foreach (processes, index, process)
-        peers[index] = (peer){.process = process,
-                              .name = hash_name(HASH_START, text_at(process, "name")),
-                              .signature = hash_process(evidence, process)};
+    json_array_foreach (processes, index, process) {
+        json_object_set_new(process, "signature", hash_to_json(hash_process(evidence, process, DEPTH_PYTHON)));
+        peers[index] = (peer){.process = process, .name = hash_name(HASH_START, text_at(process, "name"))};
+    }
     qsort(peers, count, sizeof *peers, peer_compare);
     for (size_t start = 0, end = 0; start < count; start = end) {
         while (end < count && peers[end].name == peers[start].name)
             end++;
-        family_mark(processes, peers + start, end - start);
+        family_mark(evidence, peers + start, end - start);
     }
 }
 

@@ -17,7 +17,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#define SAMPLE_INTERVAL (100 * MILLISECOND)
+#define SAMPLE_INTERVAL (60 * MILLISECOND)
 
 typedef enum stage {
     STAGE_FIRST_SAMPLE,

@@ -37,8 +37,6 @@ static void limits_adjust(void)
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
-    /* Where it is allowed: spinning ranks would otherwise leave this program a sliver of its time box. */
-    setpriority(PRIO_PROCESS, 0, -15);
 }
 
 int main(int argc, char **argv)

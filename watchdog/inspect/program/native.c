@@ -32,10 +32,21 @@ static bool may_stop(const target *process, const thread_sample *thread)
     return thread->stat.state == 'T' || (thread->stat.state != 'D' && wait.resumes);
 }
 
+/* A thread has one tracer at a time, and another inspection lets go of it in a moment. */
+static int hold_in_turn(proc_id process, pid_t tid, registers *ret_registers)
+{
+    int hold = reach_hold(process, tid, ret_registers);
+    for (int retry = 0; hold == -EPERM && retry < 10 && (retry == 0 || tracer_of(process.pid, tid)); retry++) {
+        usleep(retry * 500);
+        hold = reach_hold(process, tid, ret_registers);
+    }
+    return hold;
+}
+
 static int walk_stopped(const target *process, thread_sample *thread, unwinder *walker, trace *ret_trace)
 {
     registers all;
-    int hold = reach_hold(process->id, thread->stat.id.pid, &all);
+    int hold = hold_in_turn(process->id, thread->stat.id.pid, &all);
     if (hold < 0)
         return hold;
     unwinder_copy_stack(walker, all.values[REGISTER_SP]);
@@ -88,7 +99,7 @@ static void thread_report(const target *process, const thread_sample *thread, co
 {
     json_t *fields = json_pack("{s:s?}", "stack_error", result < 0 ? failure_text(result) : NULL);
     if (reach_was_refused(result))
-        ptrace_hint_report(process->id.pid, thread->tracer);
+        ptrace_hint_report(process->id.pid, tracer_of(process->id.pid, thread->stat.id.pid));
     if (walked->count > 0) {
         json_t *frames = json_array();
         for (size_t i = 0; i < walked->count; i++)

@@ -7,10 +7,11 @@
 
 enum {
     MAX_WORKERS_AT_START = 16,
-    MAX_WORKERS = 128,
+    MAX_WORKERS = 64,
 };
 
-/* After this long with no task returning, the workers may all be stuck, and get help. */
+/* After this long with no task returning, the workers may all be stuck, and get one more. They may also just
+ * be slow, and a crowd of them would take the CPU from the supervisor. */
 #define STALL (25 * MILLISECOND)
 
 typedef struct pool {
@@ -69,7 +70,7 @@ void pool_run(pool_task *task, size_t count, void *context, nanos patience)
     while (shared->workers > 0 && shared->finished < count && clock_now() - shared->progress_at < patience) {
         condition_wait_until(&shared->all_done, &shared->lock, clock_now() + STALL);
         if (clock_now() - shared->progress_at >= STALL)
-            workers_add(shared, shared->workers);
+            workers_add(shared, 1);
     }
     bool has_workers = shared->workers > 0;
     pthread_mutex_unlock(&shared->lock);

@@ -36,7 +36,14 @@ static void switches_read(pid_t pid, pid_t tid, thread_sample *thread)
     task_file_read(pid, tid, "status", status, sizeof status);
     thread->sleeps = status_number(status, "\nvoluntary_ctxt_switches:");
     thread->preemptions = status_number(status, "\nnonvoluntary_ctxt_switches:");
-    thread->tracer = (pid_t)status_number(status, "\nTracerPid:");
+}
+
+pid_t tracer_of(pid_t pid, pid_t tid)
+{
+    char status[1024];
+    task_file_read(pid, tid, "status", status, sizeof status);
+    int64_t tracer = status_number(status, "\nTracerPid:");
+    return tracer > 0 ? (pid_t)tracer : 0;
 }
 
 static bool thread_take(proc_id process, pid_t tid, thread_sample *ret_thread)

@@ -9,7 +9,6 @@ typedef struct thread_sample {
     nanos taken;
     nanos cpu;
     int64_t sleeps, preemptions; /* context switches so far; -1 if the kernel does not tell */
-    pid_t tracer;
     char wchan[64];
     int call_result; /* of reach_syscall */
     blocked_call call;
@@ -22,6 +21,9 @@ typedef struct sample {
     thread_sample *threads;
     size_t thread_count;
 } sample;
+
+/* Whoever traces the thread now, or 0. */
+pid_t tracer_of(pid_t pid, pid_t tid);
 
 /* Returns 0, -ESRCH if the process has ended, or another negative errno. */
 int sample_take(proc_id process, sample *ret_sample);

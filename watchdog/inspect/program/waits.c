@@ -104,10 +104,20 @@ static void on_futex(thread_wait *wait, const waiter *thread)
     wait->is_private = operation & FUTEX_PRIVATE_FLAG;
 }
 
+#ifdef SYS_pause
 static void on_pause(thread_wait *wait, const waiter *thread)
 {
     (void)thread;
     wait->untimed = true;
+}
+#endif
+
+/* How dash and zsh wait for children. timeout(1) does too, with a timer that the system call does not show. */
+static void on_sigsuspend(thread_wait *wait, const waiter *thread)
+{
+    char timers[8];
+    wait->untimed = proc_file_read(thread->pid, "timers", timers, sizeof timers) == 0;
+    wait->or_signal = true;
 }
 
 /* arm64 has no pause(), and glibc polls nothing for ever instead. */
@@ -142,7 +152,7 @@ static const struct known_call {
     {CALL(flock), WAIT_FILE_LOCK, true, on_flock},
     {CALL(fcntl), WAIT_FILE_LOCK, true, on_fcntl},
     {CALL(futex), WAIT_FUTEX, true, on_futex},
-    {CALL(rt_sigsuspend), WAIT_SIGNAL, true, on_pause},
+    {CALL(rt_sigsuspend), WAIT_CHILD, true, on_sigsuspend},
     {CALL(rt_sigtimedwait), WAIT_SIGNAL, false, NULL},
     {CALL(nanosleep), WAIT_TIMER, true, NULL},
     {CALL(clock_nanosleep), WAIT_TIMER, true, NULL},

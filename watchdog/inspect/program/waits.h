@@ -26,6 +26,7 @@ typedef struct thread_wait {
     bool untimed;    /* known to have no time limit */
     bool resumes;    /* after a ptrace stop the call goes on, where others return EINTR or a short count */
     pid_t child;     /* WAIT_CHILD: the one that is meant, or 0 for any */
+    bool or_signal;  /* WAIT_CHILD: it waits for any signal, and so for children only if it has some */
     bool is_flock;   /* WAIT_FILE_LOCK: flock() and fcntl() locks do not see each other */
     bool is_private; /* WAIT_FUTEX: no other process can wake it */
 } thread_wait;

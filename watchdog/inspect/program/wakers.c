@@ -13,17 +13,6 @@ enum {
     MAX_WAKERS = 1024
 };
 
-typedef struct pid_key {
-    char text[16];
-} pid_key;
-
-static pid_key key_of(pid_t pid)
-{
-    pid_key key;
-    snprintf(key.text, sizeof key.text, "%d", (int)pid);
-    return key;
-}
-
 /* What a process must be to the object in order to end this wait; NULL if the wait is on no such object. */
 static const char *waker_role(const thread_wait *wait)
 {
@@ -134,11 +123,12 @@ json_t *wakers_describe(const wakers *index, pid_t pid, const thread_wait *wait)
     while (json_array_size(pids) > MAX_WAKERS)
         json_array_remove(pids, json_array_size(pids) - 1);
 
-    if (wait->untimed && (wait->kind == WAIT_SIGNAL || (wait->kind == WAIT_FUTEX && wait->is_private))) {
+    wait_kind kind = wait->or_signal && index->complete && json_array_size(pids) == 0 ? WAIT_SIGNAL : wait->kind;
+    if (wait->untimed && (kind == WAIT_SIGNAL || (kind == WAIT_FUTEX && wait->is_private))) {
         json_decref(pids);
         pids = json_array();
         certain = true;
     }
-    return json_pack("{s:s, s:o, s:o?, s:b}", "kind", wait_kind_name(wait->kind), "object",
-                     json_user_text(wait->object), "pids", pids, "proven", certain && wait->untimed);
+    return json_pack("{s:s, s:o, s:o?, s:b}", "kind", wait_kind_name(kind), "object", json_user_text(wait->object),
+                     "pids", pids, "proven", certain && wait->untimed);
 }
