@@ -37,7 +37,7 @@ hangguard_part(hangguard_supervisor
     supervisor/tally.c
     supervisor/time_limit.c
     supervisor/watch.c
-    LINK hangguard_proc hangguard_record hangguard::uv)
+    LINK hangguard_inspect hangguard_proc hangguard_record hangguard::uv)
 hangguard_part(hangguard_wrapper wrapper/command.c wrapper/heartbeat.c wrapper/lock.c wrapper/notice.c wrapper/relay.c
                wrapper/run.c wrapper/timeout.c wrapper/wrapper.c LINK hangguard_supervisor)
 

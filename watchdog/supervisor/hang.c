@@ -1,7 +1,9 @@
 #include "supervisor/hang.h"
 
+#include "base/cleanup.h"
 #include "base/duration.h"
 #include "base/names.h"
+#include "inspect/diagnosis/render.h"
 #include "text/escape.h"
 
 #include <stdlib.h>
@@ -24,50 +26,90 @@ static void announce(engine *engine, const hang_cause *cause)
                    text_show(engine->scope->timeout_setting).text);
 }
 
-static json_t *process_describe(const proc_stat *process)
+static inspection *inspection_begin(const hang_cause *cause, const quarry *quarry, nanos deadline)
 {
-    return json_pack("{si si so ss sn}", "pid", (int)process->id.pid, "ppid", (int)process->ppid, "name",
-                     json_user_text(process->name), "state", proc_state_name(process->state), "threads");
+    size_t count = 1 + quarry->zombie_count;
+    const member *process;
+    TAILQ_FOREACH (process, &quarry->members, in_list)
+        count++;
+    AUTO_FREE proc_id *ids = calloc(count, sizeof *ids);
+    if (!ids)
+        return NULL;
+    count = 0;
+    if (cause->witness)
+        ids[count++] = cause->witness->id;
+    TAILQ_FOREACH (process, &quarry->members, in_list)
+        if (!proc_stat_is_dead(&process->stat))
+            ids[count++] = process->stat.id;
+    for (size_t i = 0; i < quarry->zombie_count; i++)
+        ids[count++] = quarry->zombies[i];
+    return inspection_start(&(inspection_request){
+        .processes = ids,
+        .process_count = count,
+        .time_box = nanos_max(0, deadline - clock_now()),
+        .earlier = quarry->engine->roster.earlier_deaths,
+        .output_tail = cause->output_tail,
+        .output_tail_length = cause->output_tail ? strlen(cause->output_tail) : 0,
+    });
 }
 
 void hang_begin(hang *self, const hang_cause *cause, quarry *quarry, nanos deadline)
 {
-    (void)deadline;
     engine *engine = quarry->engine;
     announce(engine, cause);
     if (!engine->scope->observe && cause->layer > engine->tally->layer)
         engine->tally->layer = cause->layer;
     quarry_survey(quarry, NULL, NULL);
-
-    json_t *processes = json_array();
-    if (cause->witness)
-        json_array_append_new(processes, process_describe(cause->witness));
-    const member *process;
-    TAILQ_FOREACH (process, &quarry->members, in_list)
-        json_array_append_new(processes, process_describe(&process->stat));
     *self = (hang){
         .engine = engine,
-        .fields = json_pack("{ss so so sb so s{ss s[] ss} sn}", "layer", layer_name(cause->layer), "name",
-                            json_user_text(cause->name), "limit_s", json_seconds(cause->limit.length), "observed",
-                            engine->scope->observe, "processes", processes, "cause", "kind", "unknown", "pids", "text",
-                            "no evidence was taken", "fingerprint"),
+        .fields = json_pack("{ss so so sb}", "layer", layer_name(cause->layer), "name", json_user_text(cause->name),
+                            "limit_s", json_seconds(cause->limit.length), "observed", engine->scope->observe),
+        .inspection = inspection_begin(cause, quarry, deadline),
     };
+    pid_t inspector = self->inspection ? inspection_pid(self->inspection) : 0;
+    if (inspector > 0) {
+        roster_add_helper(&engine->roster, inspector);
+        self->watch = watch_new(&engine->loop, inspection_fd(self->inspection));
+    }
 }
 
 bool hang_has_evidence(hang *self)
 {
-    return self->fields != NULL;
+    return !self->watch || inspection_step(self->inspection);
+}
+
+static void lines_say(engine *engine, const char *lines)
+{
+    if (lines && *lines)
+        engine_say(engine, "%.*s", (int)strlen(lines) - 1, lines);
 }
 
 void hang_conclude(hang *self)
 {
-    if (self->fields)
-        recorder_write(&self->engine->recorder, "hang", self->fields);
+    if (!self->fields)
+        return;
+    watch_free(&self->watch);
+    if (self->inspection) {
+        json_auto_t *evidence = inspection_finish(self->inspection);
+        json_object_update(self->fields, evidence);
+        AUTO_FREE char *body = hang_render_body(evidence);
+        lines_say(self->engine, body);
+        self->stacks = hang_render_stacks(evidence);
+    }
+    recorder_write(&self->engine->recorder, "hang", self->fields);
+    self->inspection = NULL;
     self->fields = NULL;
 }
 
 void hang_say_last(hang *self)
 {
-    if (self->engine && self->engine->recorder.outlet)
-        engine_say(self->engine, "  records: %s", text_show(self->engine->scope->report.path).text);
+    if (!self->engine)
+        return;
+    if (self->engine->recorder.outlet)
+        engine_say(self->engine, "  %s: %s", self->stacks && *self->stacks ? "full stacks" : "records",
+                   text_show(self->engine->scope->report.path).text);
+    else
+        lines_say(self->engine, self->stacks);
+    free(self->stacks);
+    self->stacks = NULL;
 }

@@ -2,6 +2,7 @@
 #ifndef HANGGUARD_SUPERVISOR_HANG_H
 #define HANGGUARD_SUPERVISOR_HANG_H
 
+#include "inspect/inspection.h"
 #include "supervisor/quarry.h"
 
 /* Which limit ran out, and on what. The strings need only last until hang_begin returns. */
@@ -16,6 +17,9 @@ typedef struct hang_cause {
 typedef struct hang {
     engine *engine; /* NULL if there is no hang */
     json_t *fields; /* of the record, until it is written */
+    inspection *inspection;
+    watch *watch; /* NULL unless an inspector is at work */
+    char *stacks;
 } hang;
 
 /* Prints the first line, surveys the quarry, and starts on the evidence, which is due at `deadline`. */

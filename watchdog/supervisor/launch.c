@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/names.h"
+#include "inspect/gpu/watch.h"
 #include "protocol/protocol.h"
 
 #include <fcntl.h>
@@ -121,10 +122,11 @@ void launch_record(engine *self, const member *process, const char *const *argv,
     if (!self->recorder.outlet)
         return;
     recorder_write(&self->recorder, "start",
-                   json_pack("{so si so ss so so so}", "process", roster_process_id(&self->roster, process), "pid",
+                   json_pack("{so si so ss so so so sb}", "process", roster_process_id(&self->roster, process), "pid",
                              (int)process->result.pid, "name", json_user_text(process->result.name), "role",
                              role_name(process->result.role), "argv", argv ? json_user_argv(argv) : json_null(),
-                             "timeout_s", json_seconds(timeout), "outer_guard_s", json_seconds(outer_guard)));
+                             "timeout_s", json_seconds(timeout), "outer_guard_s", json_seconds(outer_guard), "mps",
+                             gpu_mps_is_active()));
 }
 
 int launch_child(engine *self, const launch *request, member **ret_child)

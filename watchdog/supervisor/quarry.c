@@ -90,6 +90,8 @@ static bool survey_visit(const proc_stat *process, void *context)
     if (proc_stat_is_dead(process)) {
         /* It may have forked after the walk passed by. We are sure only when a walk finds no child to reap. */
         state->any_left |= is_our_child;
+        if (self->zombie_count < QUARRY_MAX_ZOMBIES)
+            self->zombies[self->zombie_count++] = process->id;
         return false;
     }
 
@@ -123,6 +125,7 @@ bool quarry_survey(quarry *self, member_visitor *visit, void *context)
 {
     survey state = {
         .quarry = self, .visit = visit, .context = context, .reading_deadline = clock_now() + COMMAND_LINE_BUDGET};
+    self->zombie_count = 0;
     self->error = -proc_stat_read(getpid(), &state.self);
     int result = self->error ? 0 : proc_tree_walk_claiming(getpid(), survey_claims, survey_visit, &state);
     if (result < 0)

@@ -4,6 +4,10 @@
 
 #include "supervisor/engine.h"
 
+enum {
+    QUARRY_MAX_ZOMBIES = 32
+};
+
 typedef struct quarry {
     engine *engine;
     /* Whatever is below a member belongs too. They are listed parents first. */
@@ -13,6 +17,9 @@ typedef struct quarry {
     size_t group_count;
     bool work_has_ended; /* keep patterns spare any match; before that, only daemons */
     int error;           /* errno, if the last survey could not look everywhere */
+                         /* Some of those that the last survey found dead and unreaped. */
+    proc_id zombies[QUARRY_MAX_ZOMBIES];
+    size_t zombie_count;
 } quarry;
 
 typedef void member_visitor(member *process, void *context);

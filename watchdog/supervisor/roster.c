@@ -82,6 +82,13 @@ member *roster_add_child(roster *known, pid_t pid, const char *name)
     return child;
 }
 
+void roster_add_helper(roster *known, pid_t pid)
+{
+    member *helper = roster_add(known, &(proc_stat){.id.pid = pid, .ppid = getpid()}, HANGGUARD_ROLE_DESCENDANT, "");
+    if (helper)
+        helper->standing = STANDING_HELPER;
+}
+
 void roster_entrust(roster *known, member *process)
 {
     process->is_entrusted = true;
@@ -208,6 +215,21 @@ void roster_give_up(roster *known, member *survivor)
     member_leave(survivor);
 }
 
+proc_id *roster_survivors(const roster *known, size_t *ret_count)
+{
+    proc_id *ids = NULL;
+    *ret_count = 0;
+    const member *process;
+    TAILQ_FOREACH (process, &known->all, in_roster) {
+        proc_id *grown = process->standing == STANDING_GIVEN_UP ? reallocarray(ids, *ret_count + 1, sizeof *ids) : NULL;
+        if (grown) {
+            ids = grown;
+            ids[(*ret_count)++] = process->stat.id;
+        }
+    }
+    return ids;
+}
+
 void roster_release(roster *known, member *held)
 {
     held->held = false;
@@ -250,7 +272,8 @@ int roster_reap(roster *known)
     int reaped = 0;
     for (int round = 0; round < MAX_REAPED_AT_ONCE; round++) {
         siginfo_t child = {0};
-        if (waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT | __WALL) < 0)
+        /* __WNOTHREAD leaves out the threads that an inspection's own threads trace, which are no children. */
+        if (waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT | __WALL | __WNOTHREAD) < 0)
             return -ECHILD;
         /* The kernel lists tracees after children, so nothing else waits behind `unreaped`. */
         if (child.si_pid == 0 || child.si_pid == known->unreaped)

@@ -60,6 +60,9 @@ member *roster_add_child(roster *known, pid_t pid, const char *name);
 /* Marks a process that is not below us as the scope's, so that a takedown of everything, or a backstop, ends it too. */
 void roster_entrust(roster *known, member *process);
 
+/* A child of our own, which leads a process group. Neither it nor that group is ever recorded or counted. */
+void roster_add_helper(roster *known, pid_t pid);
+
 member *roster_by_pid(const roster *known, pid_t pid);
 
 /* The member that is exactly this process, brought up to date. One that only had its pid is concluded. */
@@ -75,6 +78,9 @@ void roster_conclude(roster *known, member *gone);
 
 /* Records it as unkillable. It stays known, so that nobody waits for it again. */
 void roster_give_up(roster *known, member *survivor);
+
+/* All that were given up on, malloc'd. */
+proc_id *roster_survivors(const roster *known, size_t *ret_count);
 
 void roster_release(roster *known, member *held);
 

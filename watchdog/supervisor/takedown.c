@@ -1,10 +1,10 @@
 #include "supervisor/takedown.h"
 
+#include "base/cleanup.h"
 #include "supervisor/leak.h"
 #include "supervisor/recognize.h"
 #include "text/escape.h"
 
-#include <limits.h>
 #include <string.h>
 
 #define SWEEP_SETTLE (250 * MILLISECOND)
@@ -117,63 +117,125 @@ static void list_only(takedown *self)
         engine_say(engine, "  would have stopped %u process%s; only observing", alive, alive == 1 ? "" : "es");
 }
 
-static void outcome_say(const takedown *self)
+/* Before the first signal, while there is still something to see. */
+static void gpu_holders_note(takedown *self)
 {
-    if (self->order.fate == HANGGUARD_LEAKED || self->order.only_look || self->stopped + self->survivors == 0)
+    if (!self->has_signalled && !TAILQ_EMPTY(&self->quarry.members) && gpu_mps_is_active())
+        engine_say(self->quarry.engine, "hangguard: warning: " GPU_MPS_WARNING);
+    self->has_signalled = true;
+    const member *process;
+    TAILQ_FOREACH (process, &self->quarry.members, in_list)
+        gpu_watch_note(&self->gpu, process->stat.id);
+}
+
+static gpu_findings gpu_records_write(takedown *self)
+{
+    engine *engine = self->quarry.engine;
+    size_t count = 0;
+    AUTO_FREE proc_id *survivors = self->has_signalled ? roster_survivors(&engine->roster, &count) : NULL;
+    gpu_findings findings = gpu_watch_conclude(&self->gpu, survivors, count);
+    size_t index;
+    json_t *fields;
+    json_array_foreach (findings.records, index, fields)
+        recorder_write(&engine->recorder, "gpu", json_incref(fields));
+    json_decref(findings.records);
+    engine->tally->unclean |= findings.held;
+    return findings;
+}
+
+static void outcome_say(const takedown *self, const char *gpu_phrase)
+{
+    engine *engine = self->quarry.engine;
+    if (self->order.fate == HANGGUARD_LEAKED || self->order.only_look || self->stopped + self->survivors == 0) {
+        if (*gpu_phrase && self->stopped + self->survivors > 0)
+            engine_say(engine, "hangguard: %s", gpu_phrase);
         return;
+    }
     char killed[48] = "";
     if (self->killed > 0 && self->order.plan.grace > 0)
         snprintf(killed, sizeof killed, " (%u needed KILL)", self->killed);
     char left[48] = "none left";
     if (self->survivors > 0)
         snprintf(left, sizeof left, "%u LEFT ALIVE", self->survivors);
-    engine_say(self->quarry.engine, "%s stopped %u process%s%s, %s",
-               self->order.hang.layer ? " " : "hangguard:", self->stopped, self->stopped == 1 ? "" : "es", killed,
-               self->quarry.error ? "and some may be left" : left);
+    engine_say(engine, "%s stopped %u process%s%s, %s%s%s", self->order.hang.layer ? " " : "hangguard:", self->stopped,
+               self->stopped == 1 ? "" : "es", killed, self->quarry.error ? "and some may be left" : left,
+               *gpu_phrase ? "; " : "", gpu_phrase);
 }
 
-void takedown_abandon(takedown *self)
+static void stop(takedown *self)
 {
-    if (!self->in_progress)
-        return;
     hang_conclude(&self->hang);
     quarry_disband(&self->quarry);
     TAILQ_REMOVE(&self->quarry.engine->takedowns, self, link);
     self->in_progress = false;
 }
 
+void takedown_abandon(takedown *self)
+{
+    if (!self->in_progress)
+        return;
+    stop(self);
+    /* Its holders may live on, so the verdict is for whoever takes them over. */
+    json_decref(gpu_watch_conclude(&self->gpu, NULL, 0).records);
+    hang_say_last(&self->hang);
+}
+
 static void finish(takedown *self)
 {
-    takedown_abandon(self);
+    stop(self);
     leak_note_rest(self->quarry.engine, self->leaked);
-    outcome_say(self);
+    outcome_say(self, gpu_records_write(self).phrase);
     hang_say_last(&self->hang);
+}
+
+static void phase_act(takedown *self)
+{
+    member *target = self->order.target;
+    switch (self->escalation.phase) {
+    case PHASE_ASKING:
+        self->stopped += member_signal(target, self->order.first_signal, true) == 0 && target->had_term;
+        break;
+    case PHASE_TERMINATING:
+        terminate_all(self);
+        break;
+    case PHASE_KILLING:
+        if (self->order.before_kill && target)
+            self->order.before_kill(self->quarry.engine, target);
+        quarry_survey(&self->quarry, kill_visitor, self);
+        break;
+    case PHASE_KILLING_ALL:
+        quarry_survey(&self->quarry, kill_visitor, self);
+        break;
+    case PHASE_GAVE_UP:
+        give_up(self);
+        break;
+    default:
+        break;
+    }
 }
 
 /* `is_surveyed` says that the members were found a moment ago. */
 static void phase_enter(takedown *self, bool is_surveyed)
 {
     escalation_phase phase = self->escalation.phase;
-    if (phase != PHASE_COLLECTING)
+    bool is_past_evidence = phase > PHASE_COLLECTING && phase != PHASE_FINISHED;
+    bool looks_only = self->order.only_look && is_past_evidence;
+    /* An inspector must let go before any signal. With none at work, the signals need not wait for the record. */
+    if (is_past_evidence && (self->hang.watch || looks_only || self->order.before_kill))
         hang_conclude(&self->hang);
-    bool looks_only = self->order.only_look && phase > PHASE_COLLECTING && phase != PHASE_FINISHED;
-    if (!is_surveyed && (looks_only || phase == PHASE_TERMINATING))
+    bool needs_members = phase == PHASE_TERMINATING || (is_past_evidence && !self->has_signalled);
+    if (needs_members && !is_surveyed)
         quarry_survey(&self->quarry, NULL, NULL);
-    self->reading_deadline = clock_now() + COMMAND_LINE_BUDGET;
+    if (needs_members && !looks_only)
+        gpu_holders_note(self);
 
-    if (phase == PHASE_KILLING && !looks_only && self->order.before_kill && self->order.target)
-        self->order.before_kill(self->quarry.engine, self->order.target);
+    self->reading_deadline = clock_now() + COMMAND_LINE_BUDGET;
     if (looks_only)
         list_only(self);
-    else if (phase == PHASE_ASKING)
-        self->stopped +=
-            member_signal(self->order.target, self->order.first_signal, true) == 0 && self->order.target->had_term;
-    else if (phase == PHASE_TERMINATING)
-        terminate_all(self);
-    else if (phase == PHASE_KILLING || phase == PHASE_KILLING_ALL)
-        quarry_survey(&self->quarry, kill_visitor, self);
-    else if (phase == PHASE_GAVE_UP)
-        give_up(self);
+    else
+        phase_act(self);
+    if (is_past_evidence)
+        hang_conclude(&self->hang);
 
     self->look_interval = FIRST_LOOK_INTERVAL;
     self->next_look = clock_now() + self->look_interval;

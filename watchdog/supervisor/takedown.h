@@ -2,6 +2,7 @@
 #ifndef HANGGUARD_SUPERVISOR_TAKEDOWN_H
 #define HANGGUARD_SUPERVISOR_TAKEDOWN_H
 
+#include "inspect/gpu/watch.h"
 #include "supervisor/escalation.h"
 #include "supervisor/hang.h"
 #include "supervisor/quarry.h"
@@ -30,7 +31,9 @@ typedef struct takedown {
     quarry quarry;
     escalation escalation;
     hang hang;
+    gpu_watch gpu;
     bool in_progress;
+    bool has_signalled;
     nanos next_look;
     nanos look_interval;
     nanos reading_deadline;

@@ -1,5 +1,6 @@
 #include "wrapper/lock.h"
 
+#include "base/cleanup.h"
 #include "base/error.h"
 
 #include <errno.h>
@@ -55,6 +56,8 @@ int lock_try(int fd)
 
 void lock_hold_for_survivors(int fd, const roster *known)
 {
+    size_t count;
+    AUTO_FREE proc_id *survivors = roster_survivors(known, &count);
     if (fork() != 0)
         return;
     prctl(PR_SET_NAME, "hg-lock");
@@ -64,11 +67,9 @@ void lock_hold_for_survivors(int fd, const roster *known)
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
-    const member *process;
-    TAILQ_FOREACH (process, &known->all, in_roster) {
+    for (size_t i = 0; i < count; i++) {
         proc_stat now;
-        while (process->standing == STANDING_GIVEN_UP && proc_stat_refresh(process->stat.id, &now) == 0 &&
-               !proc_stat_is_dead(&now))
+        while (proc_stat_refresh(survivors[i], &now) == 0 && !proc_stat_is_dead(&now))
             nanosleep(&(struct timespec){.tv_nsec = 250 * MILLISECOND}, NULL);
     }
     _exit(0);
