@@ -2,3 +2,4 @@ hangguard_suite(run bad_input.c basics.c blocked_output.c cancellation.c escapes
                 transparency.c)
 hangguard_suite(gnu_timeout gnu_timeout.c)
 hangguard_suite(soak soak.c)
+hangguard_fixture(measure-wrapper ../bench/wrapper/measure.c LINK hangguard_proc)
