@@ -39,6 +39,7 @@ set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 include(watchdog/dependencies.cmake)
 
 add_subdirectory(watchdog)
+add_subdirectory(ipc)
 if(BUILD_TESTING)
     enable_testing()
     add_subdirectory(tests)

@@ -2,6 +2,7 @@
 # Installs the Debian or Ubuntu packages that the other scripts need. They source this file.
 
 BUILD_PACKAGES=(gcc libc6-dev make cmake libuv1-dev libbsd-dev libjansson-dev libdw-dev libelf-dev)
+BUILD_PACKAGES+=(python3-pip ca-certificates) # to fetch cuda.h where there is no CUDA toolkit
 TEST_PACKAGES=(libcriterion-dev python3 util-linux mount)
 LINT_PACKAGES=(clang-format clang-tidy shellcheck git)
 export BUILD_PACKAGES TEST_PACKAGES LINT_PACKAGES

@@ -1,0 +1,108 @@
+#include "backend/machine.h"
+
+#include "core/array.h"
+#include "core/failure.h"
+#include "core/size.h"
+
+#include <dirent.h>
+#include <glob.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define PCI_VENDOR_NVIDIA 0x10de
+#define PCI_CLASS_DISPLAY 0x03
+
+/* Reads the number after `label`, on the first line of FOLDER/FILE that starts so. */
+static bool number_read(const char *folder, const char *file, const char *label, uint64_t *ret_number)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/%s", folder, file);
+    FILE *stream = fopen(path, "re");
+    if (!stream)
+        return false;
+    bool found = false;
+    for (char line[256], *end; !found && fgets(line, sizeof line, stream);) {
+        if (strncmp(line, label, strlen(label)) != 0)
+            continue;
+        *ret_number = strtoull(line + strlen(label), &end, 0);
+        found = end > line + strlen(label);
+    }
+    fclose(stream);
+    return found;
+}
+
+/* A card that has a driver but no device file is someone else's: a virtual machine's, or not given to this container.
+ */
+static bool is_gpu_without_driver(const char *card)
+{
+    uint64_t vendor, class;
+    char driver[PATH_MAX];
+    snprintf(driver, sizeof driver, "%s/driver", card);
+    return number_read(card, "vendor", "", &vendor) && vendor == PCI_VENDOR_NVIDIA &&
+           number_read(card, "class", "", &class) && class >> 16 == PCI_CLASS_DISPLAY && access(driver, F_OK) < 0;
+}
+
+bool machine_has_gpu(const char *root, char *ret_sign, size_t size)
+{
+    static const struct {
+        const char *pattern;
+        bool (*counts)(const char *path);
+        const char *remark;
+    } signs[] = {
+        {"/dev/nvidia[0-9]*", NULL, "exists"},
+        {"/sys/bus/pci/devices/*", is_gpu_without_driver, "has no kernel driver"},
+    };
+    bool found = false;
+    for (size_t i = 0; !found && i < COUNT_OF(signs); i++) {
+        char pattern[PATH_MAX];
+        snprintf(pattern, sizeof pattern, "%s%s", root, signs[i].pattern);
+        glob_t paths = {0};
+        glob(pattern, 0, NULL, &paths);
+        for (size_t at = 0; !found && at < paths.gl_pathc; at++) {
+            found = !signs[i].counts || signs[i].counts(paths.gl_pathv[at]);
+            if (found)
+                snprintf(ret_sign, size, "%s %s", paths.gl_pathv[at], signs[i].remark);
+        }
+        globfree(&paths);
+    }
+    return found;
+}
+
+int machine_free_memory(uint64_t *ret_bytes)
+{
+    uint64_t available_kib, limit;
+    if (!number_read("/proc", "meminfo", "MemAvailable:", &available_kib))
+        return FAIL(FAILURE_SYSTEM, "cannot read MemAvailable in /proc/meminfo");
+    *ret_bytes = available_kib * KIB;
+    if (number_read("/sys/fs/cgroup", "memory.max", "", &limit))
+        *ret_bytes = MIN(*ret_bytes, limit);
+    return 0;
+}
+
+int process_address_space(pid_t pid, uint64_t *ret_bytes)
+{
+    char folder[32];
+    snprintf(folder, sizeof folder, "/proc/%d", pid);
+    uint64_t size_kib;
+    if (!number_read(folder, "status", "VmSize:", &size_kib))
+        return FAIL(FAILURE_SYSTEM, "cannot read VmSize in %s/status", folder);
+    *ret_bytes = size_kib * KIB;
+    return 0;
+}
+
+int process_descriptors(pid_t pid, uint64_t *ret_count)
+{
+    char folder[32];
+    snprintf(folder, sizeof folder, "/proc/%d/fd", pid);
+    DIR *entries = opendir(folder);
+    if (!entries)
+        return FAIL(FAILURE_SYSTEM, "cannot list %s: %m", folder);
+    *ret_count = 0;
+    for (const struct dirent *entry; (entry = readdir(entries));)
+        *ret_count += entry->d_name[0] != '.';
+    closedir(entries);
+    return 0;
+}

@@ -1,0 +1,62 @@
+/* Memory that the runner shares with an exporter: the orders, and the results so far. They can be read at any time,
+ * also after the exporter was killed. */
+#ifndef STRESS_CORE_BOARD_H
+#define STRESS_CORE_BOARD_H
+
+#include "core/failure.h"
+#include "core/tally.h"
+#include "core/trial.h"
+#include "hangguard.h"
+
+#include <limits.h>
+#include <stdbool.h>
+
+typedef enum stage {
+    STAGE_STARTING,
+    STAGE_GUARDED, /* the exporter is under its own outer guard */
+    STAGE_OPENED,  /* the backend is chosen, and has room */
+} stage;
+
+/* As in hangguard_options: 0 is the default. */
+typedef struct limits {
+    double timeout_s;
+    double grace_s;
+    double outer_guard_s;
+    double struck_timeout_s; /* if not 0, it replaces the timeout once an injected hang has begun */
+} limits;
+
+/* The most that any trial of a run needs, so that the first one can refuse the whole run. */
+typedef struct demand {
+    uint64_t bytes;
+    uint32_t workers;
+} demand;
+
+typedef struct board {
+    trial plan; /* the exporter settles its backend and the workers' device */
+    limits clocks;
+    demand needs;
+    char report[PATH_MAX];
+
+    _Atomic stage reached;
+    char backend_text[640]; /* what it is, and why it was chosen */
+    tally counts;
+    bool struck;
+    hangguard_exit victim; /* its size is 0 until it has ended */
+    failure cause;
+    char remark[640]; /* what a scenario saw without judging it */
+    bool finished;    /* all that is left to the exporter is to exit, with this status: */
+    int exit_status;
+} board;
+
+/* A zeroed board, and a descriptor for board_map. NULL on failure. */
+board *board_create(int *ret_fd);
+board *board_map(int fd);
+void board_unmap(board *shared);
+
+/* What both scopes of a run are opened with. */
+hangguard_options limits_to_options(const limits *clocks);
+
+/* The exit status and reason that a failure of this kind stands for. */
+hangguard_verdict failure_to_verdict(failure_kind kind);
+
+#endif

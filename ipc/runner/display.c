@@ -1,0 +1,117 @@
+#include "runner/display.h"
+
+#include "core/stopwatch.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#define PROGRESS_INTERVAL_S 0.1
+#define ERASE_REST_OF_LINE "\033[K"
+
+static const char *const result_words[] = {
+    [RESULT_PASSED] = "passed",   [RESULT_FAILED] = "failed",           [RESULT_TIMED_OUT] = "timed out",
+    [RESULT_SKIPPED] = "skipped", [RESULT_INTERRUPTED] = "interrupted",
+};
+
+static struct {
+    bool shown;
+    double shown_at;
+    uint64_t handoffs;
+} progress;
+
+typedef struct cell {
+    char text[24];
+} cell;
+
+static cell rate_cell(double rate)
+{
+    cell shown = {"-"};
+    if (!isnan(rate))
+        snprintf(shown.text, sizeof shown.text, "%.0f", rate);
+    return shown;
+}
+
+static cell latency_cell(double seconds)
+{
+    cell shown = {"-"};
+    if (seconds < 999.5e-6)
+        snprintf(shown.text, sizeof shown.text, "%.3g us", seconds * 1e6);
+    else if (seconds < 999.5e-3)
+        snprintf(shown.text, sizeof shown.text, "%.3g ms", seconds * 1e3);
+    else if (!isnan(seconds))
+        snprintf(shown.text, sizeof shown.text, "%.1f s", seconds);
+    return shown;
+}
+
+void display_heading(const char *backend_text, uint64_t seed)
+{
+    display_progress_clear();
+    printf("backend: %s\nseed: %" PRIu64 "\n", backend_text, seed);
+    fflush(stdout);
+}
+
+void display_progress(const char *label, const board *shared)
+{
+    /* While nothing moves, the line is wiped: a supervisor may be about to write of a hang. */
+    uint64_t handoffs = shared->counts.handoffs;
+    if (stopwatch_now() - progress.shown_at < PROGRESS_INTERVAL_S)
+        return;
+    if (handoffs == progress.handoffs && stopwatch_now() - progress.shown_at > 5 * PROGRESS_INTERVAL_S)
+        display_progress_clear();
+    /* This fails for what is no terminal, and differs for a job in the background. */
+    if (handoffs == progress.handoffs || tcgetpgrp(STDERR_FILENO) != getpgrp())
+        return;
+
+    struct winsize window = {0};
+    ioctl(STDERR_FILENO, TIOCGWINSZ, &window);
+    char line[200];
+    snprintf(line, sizeof line, "%s%s: round %" PRIu64 ", %" PRIu64 " hand-offs, %s a second, %s verified", label,
+             scenarios[shared->plan.scenario]->name, shared->counts.rounds, handoffs,
+             rate_cell(tally_rate(&shared->counts)).text, size_format(shared->counts.bytes_verified).text);
+    /* The cursor is left at the start, so that any other message overwrites the line. */
+    fprintf(stderr, "%.*s" ERASE_REST_OF_LINE "\r", window.ws_col > 0 ? window.ws_col - 1 : 79, line);
+    progress.shown = true;
+    progress.shown_at = stopwatch_now();
+    progress.handoffs = handoffs;
+}
+
+void display_progress_clear(void)
+{
+    if (progress.shown)
+        fputs("\r" ERASE_REST_OF_LINE, stderr);
+    progress.shown = false;
+}
+
+void display_failure(const outcome *ended)
+{
+    if (ended->result != RESULT_FAILED && ended->result != RESULT_TIMED_OUT)
+        return;
+    if (!ended->opened && ended->verdict.reason == HANGGUARD_REASON_WATCHDOG) {
+        failure_print(&ended->cause);
+        return;
+    }
+    const trial *plan = &ended->plan;
+    bool injected = plan->fault != NO_FAULT && ended->struck;
+    failure_set(ended->cause.kind, "%s %s%s%s: %s", scenarios[plan->scenario]->name, result_words[ended->result],
+                injected ? " after the injected fault " : "", injected ? faults[plan->fault].name : "",
+                ended->cause.text);
+    failure line = failure_take();
+    failure_print(&line);
+    if (*ended->replay.text)
+        fprintf(stderr, "  replay: %s\n", ended->replay.text);
+}
+
+void display_table(const outcome *outcomes, size_t count)
+{
+    static const char row[] = "%-18s %-11s %11s %9s %9s%s%s\n";
+    printf(row, "SCENARIO", "RESULT", "HAND-OFFS/S", "P50", "P99", "", "");
+    for (const outcome *ended = outcomes; ended < outcomes + count; ended++) {
+        const char *remark = ended->result == RESULT_INTERRUPTED ? "" : ended->cause.text;
+        printf(row, scenarios[ended->plan.scenario]->name, result_words[ended->result],
+               rate_cell(ended->handoffs_per_s).text, latency_cell(ended->p50_s).text, latency_cell(ended->p99_s).text,
+               *remark ? "  " : "", remark);
+    }
+}

@@ -1,0 +1,198 @@
+#include "runner/soak.h"
+
+#include "core/array.h"
+#include "core/role.h"
+#include "core/stopwatch.h"
+#include "runner/display.h"
+#include "runner/interrupt.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define USUAL_FAULT_COUNT 100
+#define ROUNDS_PER_TRIAL 3
+#define MAX_FAULT_KINDS 32
+
+/* A soak knows when its hang begins, so it need not sit out limits that were made for real work. These apply where the
+ * user gave none, and only to a trial with a fault. */
+static const limits brisk = {.struck_timeout_s = 0.25, .grace_s = 0.25, .outer_guard_s = 0.5};
+
+typedef struct soak {
+    overseer *runner;
+    uint64_t fault_limit;
+    double ends_at;
+    uint64_t draws;
+    uint64_t held;
+    uint64_t skipped_scenarios; /* a bit for each that this machine cannot play */
+    struct {
+        uint64_t injected;
+        uint64_t held;
+    } by_fault[MAX_FAULT_KINDS];
+    hangguard_verdict verdict;
+} soak;
+
+static uint64_t draw(soak *self)
+{
+    return seed_derive(self->runner->asked.seed, self->draws++);
+}
+
+/* Takes a fault that was injected least often, so that a short soak covers them all, and a scenario that suits it. */
+static bool pair_draw(soak *self, uint32_t *ret_fault, uint32_t *ret_scenario)
+{
+    const settings *asked = &self->runner->asked;
+    uint64_t fewest = UINT64_MAX, candidates = 0;
+    for (uint32_t f = 0; f < fault_count; f++) {
+        for (uint32_t s = 0; s < scenario_count; s++) {
+            if ((asked->fault < fault_count && asked->fault != f) || !settings_select(asked, s, f) ||
+                !scenario_suits(scenarios[s], &faults[f]) || self->skipped_scenarios >> s & 1 ||
+                self->by_fault[f].injected > fewest)
+                continue;
+            candidates = self->by_fault[f].injected < fewest ? 1 : candidates + 1;
+            fewest = self->by_fault[f].injected;
+            if (draw(self) % candidates == 0) {
+                *ret_fault = f;
+                *ret_scenario = s;
+            }
+        }
+    }
+    return candidates > 0;
+}
+
+static limits limits_for(const limits *given, const fault *injected)
+{
+    limits clocks = *given;
+    if (given->timeout_s == 0)
+        clocks.struck_timeout_s = brisk.struck_timeout_s;
+    if (given->grace_s == 0)
+        clocks.grace_s = brisk.grace_s;
+    /* The margin also bounds the wait for a dying process, so it is cut only where it is what is waited for. */
+    if (given->outer_guard_s == 0 && injected->ending.layer == HANGGUARD_LAYER_OUTER)
+        clocks.outer_guard_s = brisk.outer_guard_s;
+    return clocks;
+}
+
+static int ending_check(const outcome *ended)
+{
+    const fault *injected = &faults[ended->plan.fault];
+    const fault_ending *due = &injected->ending;
+    const hangguard_exit *victim = &ended->victim;
+    if (!ended->struck)
+        return FAIL(FAILURE_SYSTEM, "the trial ended before its fault %s", injected->name);
+    if (ended->verdict.exit_status != due->status)
+        return FAIL(FAILURE_SYSTEM, "%s ended with status %d, not %d", injected->name, ended->verdict.exit_status,
+                    due->status);
+    if (ended->verdict.layer != due->layer || ended->cause.kind != due->cause)
+        return FAIL(FAILURE_SYSTEM, "%s ended with the right status for a wrong reason", injected->name);
+    if (ended->verdict.leaked != (due->status == HANGGUARD_STATUS_LEAK))
+        return FAIL(FAILURE_SYSTEM, "%s left %u processes behind", injected->name, ended->verdict.leaked);
+    if (due->names_victim && (!victim->size || victim->outcome != due->victim_outcome ||
+                              (due->victim_signal && victim->signal != due->victim_signal)))
+        return FAIL(FAILURE_SYSTEM, "the victim of %s %s", injected->name,
+                    victim->size ? exit_describe(victim).text : "was never reaped");
+    return 0;
+}
+
+static void messages_show(int messages)
+{
+    char block[4096];
+    ssize_t count;
+    for (off_t offset = 0; (count = pread(messages, block, sizeof block, offset)) > 0; offset += count)
+        fwrite(block, 1, (size_t)count, stderr);
+}
+
+/* Returns whether the trial ended as it must. What the watchdog says of an expected hang is not shown. */
+static bool trial_holds(soak *self, const trial *plan, outcome *ret_outcome)
+{
+    overseer *runner = self->runner;
+    bool clean = plan->fault == NO_FAULT;
+    limits clocks = clean ? runner->asked.clocks : limits_for(&runner->asked.clocks, &faults[plan->fault]);
+    int messages = clean ? -1 : memfd_create("hangguard-messages", MFD_CLOEXEC);
+    outcome ended = *ret_outcome = overseer_play(runner, plan, &clocks, messages < 0 ? STDERR_FILENO : messages);
+
+    bool unjudged = ended.result == RESULT_SKIPPED || ended.result == RESULT_INTERRUPTED;
+    bool holds = !unjudged && (clean ? ended.result == RESULT_PASSED : ending_check(&ended) == 0);
+    failure deviation = failure_take();
+    if (!holds && !unjudged) {
+        messages_show(messages);
+        display_failure(&ended);
+        if (runner->announced && !clean)
+            failure_print(&deviation);
+        /* An injected fault's own status would mislead. */
+        bool is_own_status = ended.struck && ended.verdict.reason != HANGGUARD_REASON_UNCLEAN;
+        self->verdict = is_own_status ? failure_to_verdict(FAILURE_SYSTEM) : ended.verdict;
+    }
+    if (messages >= 0)
+        close(messages);
+    return outcome_emit(runner->scope, &ended, holds) == 0 && holds;
+}
+
+/* Returns whether to go on. */
+static bool fault_play(soak *self, uint32_t fault_index, uint32_t scenario_index)
+{
+    overseer *runner = self->runner;
+    snprintf(runner->label, sizeof runner->label, "fault %" PRIu64 ", %s in ", self->held + 1,
+             faults[fault_index].name);
+    trial plan = settings_plan(&runner->asked, scenario_index, fault_index, (uint32_t)draw(self));
+    outcome ended;
+    bool holds = trial_holds(self, &plan, &ended);
+    if (ended.result == RESULT_SKIPPED) {
+        printf("%s is skipped: %s\n", scenarios[scenario_index]->name, ended.cause.text);
+        self->skipped_scenarios |= (uint64_t)1 << scenario_index;
+        return failure_peek()->kind == FAILURE_NONE;
+    }
+    if (holds && !interrupt_signal()) {
+        plan = settings_plan(&runner->asked, scenario_index, NO_FAULT, (uint32_t)draw(self));
+        holds = trial_holds(self, &plan, &ended);
+        if (ended.result == RESULT_SKIPPED) {
+            failure_print(&ended.cause);
+            self->verdict = failure_to_verdict(FAILURE_DRIVER);
+        }
+    }
+    if (interrupt_signal() && self->verdict.exit_status == 0)
+        return false;
+    self->by_fault[fault_index].injected++;
+    self->by_fault[fault_index].held += holds;
+    self->held += holds;
+    return holds;
+}
+
+static void results_show(const soak *self)
+{
+    printf("%-18s %8s %8s\n", "FAULT", "INJECTED", "HELD");
+    for (size_t i = 0; i < fault_count; i++)
+        if (self->by_fault[i].injected > 0)
+            printf("%-18s %8" PRIu64 " %8" PRIu64 "\n", faults[i].name, self->by_fault[i].injected,
+                   self->by_fault[i].held);
+    printf("%" PRIu64 " %s as expected, with nothing left and a clean trial after each\n", self->held,
+           self->held == 1 ? "fault ended" : "faults ended");
+}
+
+hangguard_verdict soak_run(overseer *runner)
+{
+    settings *asked = &runner->asked;
+    soak self = {
+        .runner = runner,
+        .fault_limit = asked->given.rounds     ? asked->given.rounds
+                       : asked->duration_s > 0 ? 1
+                                               : USUAL_FAULT_COUNT,
+        .ends_at = stopwatch_now() + asked->duration_s,
+        .verdict = failure_to_verdict(FAILURE_NONE),
+    };
+    /* The user's length was for the soak, not for each trial. */
+    asked->given.rounds = ROUNDS_PER_TRIAL;
+    asked->duration_s = 0;
+
+    uint32_t fault_index = 0, scenario_index = 0;
+    while ((self.held < self.fault_limit || stopwatch_now() < self.ends_at) && !interrupt_signal()) {
+        if (!pair_draw(&self, &fault_index, &scenario_index))
+            failure_set(FAILURE_USAGE, "no fault can be injected: all scenarios were skipped");
+        if (failure_peek()->kind != FAILURE_NONE || !fault_play(&self, fault_index, scenario_index))
+            break;
+    }
+    if (runner->announced)
+        results_show(&self);
+    return self.verdict;
+}
