@@ -61,6 +61,7 @@ Test(causes, crossed_fcntl_locks_are_a_deadlock_of_those_two_alone)
 /* `between` starts a second taker of the lock that the shell holds, and waits for it. */
 static json_t *self_lock_inspect(const char *between)
 {
+    skip_under_yama();
     file_write("take", "echo $$ >child.pid; exec flock lock true");
     command shell = command_start(ARGV("sh", "-c", text_format("exec 9>lock; flock 9; %s; exit 3", between)));
     pid_t child = role_pid("child");

@@ -168,6 +168,14 @@ Test(gpu_command, the_gate_is_silent_when_every_visible_gpu_has_the_size_free)
     cr_assert_eq(command_run(ARGV("hangguard", "gpu", "--wait-free", "7G")).status, 125);
 }
 
+Test(gpu_command, the_gate_needs_the_memory_figures_and_not_the_process_list)
+{
+    nvml_stage(TWO_GPUS "fail nvmlDeviceGetComputeRunningProcesses_v3 4\n");
+    cr_assert_eq(command_run(ARGV("hangguard", "gpu", "--wait-free", "1G")).status, 0);
+    nvml_stage(TWO_GPUS "fail nvmlDeviceGetMemoryInfo_v2 3\nfail nvmlDeviceGetMemoryInfo 3\n");
+    cr_assert_eq(command_run(ARGV("hangguard", "gpu", "--wait-free", "0")).status, 125);
+}
+
 Test(gpu_command, the_gate_waits_until_the_memory_comes_free)
 {
     nvml_stage(TWO_GPUS);

@@ -3,6 +3,7 @@
 #include "base/cleanup.h"
 #include "inspect/tasks.h"
 
+#include <linux/capability.h>
 #include <sched.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
@@ -181,6 +182,14 @@ pid_t holder_start(const char *devices)
     pid_t pid = command_start(ARGV("sh", "-c", script, devices)).pid;
     EVENTUALLY(strcmp(file_read(text_format("/proc/%d/comm", pid)), "sleep\n") == 0);
     return pid;
+}
+
+void skip_under_yama(void)
+{
+    const char *capabilities = strstr(file_read("/proc/self/status"), "CapEff:") + strlen("CapEff:");
+    bool is_exempt = strtoull(capabilities, NULL, 16) >> CAP_SYS_PTRACE & 1;
+    if (!is_exempt && strtol(file_read("/proc/sys/kernel/yama/ptrace_scope"), NULL, 10) > 0)
+        cr_skip_test("Yama lets only an ancestor look into this program");
 }
 
 void skip_without_py_spy(void)

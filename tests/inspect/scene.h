@@ -60,6 +60,8 @@ void gpu_devices_stage(void);
 /* Starts a sleep with descriptors of these files in /dev, separated by spaces. */
 pid_t holder_start(const char *devices);
 
+/* For tests that inspect other programs than the fixture, which lets anyone attach. */
+void skip_under_yama(void);
 void skip_without_py_spy(void);
 void skip_with_real_driver(void);
 

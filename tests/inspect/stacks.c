@@ -65,6 +65,7 @@ Test(stacks, all_512_threads_of_64_ranks_have_one_with_64_descriptors_and_equal_
 
 static pid_t python_start(void)
 {
+    skip_under_yama();
     file_write("waits.py", "import os, threading, time\n"
                            "def in_thread():\n"
                            "    print(os.getpid(), file=open('child.pid', 'w'), flush=True)\n"

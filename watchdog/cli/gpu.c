@@ -41,26 +41,33 @@ static int option_size(const char *flag, const char *text, void *field, hangguar
     return 0;
 }
 
-/* The first GPU on which `key` is not known to be at least `bytes`, or NULL. */
-static const json_t *gpu_short_of(const json_t *survey, const char *key, int64_t bytes)
+/* The first GPU that is not known to have `bytes` free, or NULL. */
+static const json_t *gpu_short_of(const json_t *survey, int64_t bytes)
 {
     size_t index;
     json_t *gpu;
     json_array_foreach (json_object_get(survey, "gpus"), index, gpu)
-        if (integer_at(gpu, key) < bytes)
+        if (integer_at(gpu, "free_bytes") < bytes)
             return gpu;
     return NULL;
 }
 
+/* NVML may tell the memory and refuse the processes, as it does under MIG. */
+static bool all_memory_is_known(const json_t *survey)
+{
+    return (text_at_is(survey, "status", "complete") || text_at_is(survey, "status", "partial")) &&
+           !gpu_short_of(survey, 0);
+}
+
 static bool is_free(const json_t *survey, int64_t bytes)
 {
-    return text_at_is(survey, "status", "complete") && !gpu_short_of(survey, "free_bytes", bytes);
+    return all_memory_is_known(survey) && !gpu_short_of(survey, bytes);
 }
 
 /* Why waiting cannot help, or NULL. A driver that is slow may yet answer. */
 static const char *obstacle_to_waiting(const json_t *survey)
 {
-    if (text_at_is(survey, "status", "complete"))
+    if (all_memory_is_known(survey))
         return json_array_size(json_object_get(survey, "gpus")) > 0 ? NULL : "no GPU is visible";
     return text_at_is(survey, "status", "timed_out") ? NULL : text_at(survey, "error");
 }
@@ -90,10 +97,9 @@ static int gate_main(const settings *chosen)
     if (is_free(survey, chosen->wanted_bytes))
         return output_finish(0);
 
-    const json_t *gpu = gpu_short_of(survey, "free_bytes", chosen->wanted_bytes);
-    bool is_known = integer_at(gpu, "free_bytes") >= 0;
     usage_error("%s of GPU memory %s free within %s", phrase_of_bytes(chosen->wanted_bytes).text,
-                is_known ? "did not come" : "were not seen to be", duration_format(chosen->timeout).text);
+                all_memory_is_known(survey) ? "did not come" : "were not seen to be",
+                duration_format(chosen->timeout).text);
     if (!chosen->json)
         gpu_survey_print(stdout, survey);
     output_finish(0);

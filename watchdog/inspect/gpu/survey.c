@@ -110,7 +110,7 @@ static void status_set(json_t *survey, const json_t *gathered, const errand *end
         error = nvml_hangs ? json_sprintf("NVML did not answer within %s", duration_format(ended->time_box).text)
                            : json_user_text(ended->error.text);
     } else if (*gpu_error) {
-        status = "failed";
+        status = "partial";
         error = json_user_text(gpu_error);
     }
     json_object_set_new(survey, "status", json_string(status));

@@ -66,7 +66,7 @@ void gpu_survey_print(FILE *out, const json_t *survey)
         gpu_print(out, gpu);
     if (is_complete && json_array_size(gpus) == 0)
         line_print(out, "no GPU is visible%s", getenv("CUDA_VISIBLE_DEVICES") ? "; see CUDA_VISIBLE_DEVICES" : "");
-    if (!is_complete)
+    if (!is_complete && !text_at_is(survey, "status", "partial"))
         line_print(out, "%s: %s", no_driver ? "no NVIDIA driver" : "unknown", text_at(survey, "error"));
     if (!is_complete && json_array_size(device_holders) > 0) {
         line_print(out, "these processes have a GPU device open:");

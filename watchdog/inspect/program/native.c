@@ -60,9 +60,11 @@ static int walk_stopped(const target *process, thread_sample *thread, unwinder *
 static int thread_walk(const target *process, thread_sample *thread, unwinder *walker, trace *ret_trace)
 {
     int result = call_read(process, thread);
+    /* The latter on a kernel that has no `syscall` files. */
+    if (result == -EBUSY || (result == -ESRCH && thread->stat.state != 'D'))
+        return walk_stopped(process, thread, walker, ret_trace);
     if (result != 0)
-        return result != -EBUSY && thread->stat.state == 'D' ? result
-                                                             : walk_stopped(process, thread, walker, ret_trace);
+        return result;
 
     registers few = registers_from_call(&thread->call);
     unwinder_copy_stack(walker, thread->call.sp);
@@ -85,7 +87,6 @@ static const char *failure_text(int result)
         return "the thread did not stop in time";
     case ESRCH:
     case ENOENT:
-    case ENODATA:
         return "the thread is ending";
     case ENOEXEC:
         return "its program cannot be read, or is not a 64-bit one";

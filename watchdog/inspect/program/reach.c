@@ -7,7 +7,13 @@
 #include "inspect/fields.h"
 #include "inspect/packet.h"
 
-#include <inttypes.h>
+#include <pthread.h>
+#include <semaphore.h>
+
+/* Each takes a thread and two descriptors of a supervisor that may have only 64. */
+enum {
+    MAX_ASKED_OF_PARENT = 6
+};
 
 typedef enum server {
     BY_OURSELVES,
@@ -42,6 +48,23 @@ static int ask(server by, access_kind kind, proc_id process, pid_t tid, json_t *
     return fd_take(&ours);
 }
 
+static sem_t parent_turns;
+
+static void parent_turns_create(void)
+{
+    sem_init(&parent_turns, 0, MAX_ASKED_OF_PARENT);
+}
+
+static int parent_ask(access_kind kind, proc_id process, pid_t tid, json_t **ret_answer, int *ret_fd)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, parent_turns_create);
+    TEMP_FAILURE_RETRY(sem_wait(&parent_turns));
+    int socket = ask(BY_PARENT, kind, process, tid, ret_answer, ret_fd);
+    sem_post(&parent_turns);
+    return socket;
+}
+
 /* "NUMBER ARGUMENT... SP PC", "-1 SP PC" outside of a system call, or "running". */
 static int syscall_parse(const char *text, blocked_call *ret_call)
 {
@@ -53,8 +76,10 @@ static int syscall_parse(const char *text, blocked_call *ret_call)
         ret_call->arguments[i] = strtoull(end, &end, 16);
     ret_call->sp = strtoull(end, &end, 16);
     ret_call->pc = strtoull(end, &end, 16);
-    /* A 32-bit process numbers its calls differently, and an exiting one has no stack. */
-    return ret_call->sp > UINT32_MAX || ret_call->pc > UINT32_MAX ? 0 : -ENODATA;
+    if (ret_call->sp == 0)
+        return -ESRCH;
+    /* A 32-bit process numbers its calls differently. */
+    return ret_call->sp > UINT32_MAX || ret_call->pc > UINT32_MAX ? 0 : -ENOEXEC;
 }
 
 int reach_syscall(proc_id process, pid_t tid, blocked_call *ret_call)
@@ -64,7 +89,7 @@ int reach_syscall(proc_id process, pid_t tid, blocked_call *ret_call)
     if (!reach_was_refused(result))
         return result < 0 ? result : syscall_parse(text, ret_call);
     json_auto_t *answer = NULL;
-    AUTO_CLOSE int socket = ask(BY_PARENT, ACCESS_SYSCALL, process, tid, &answer, NULL);
+    AUTO_CLOSE int socket = parent_ask(ACCESS_SYSCALL, process, tid, &answer, NULL);
     return socket < 0 ? socket : syscall_parse(text_at(answer, "text"), ret_call);
 }
 
@@ -73,7 +98,7 @@ int reach_memory(proc_id process, pid_t tid)
     int fd = access_memory_open(process.pid, tid);
     if (!reach_was_refused(fd))
         return fd;
-    AUTO_CLOSE int socket = ask(BY_PARENT, ACCESS_MEMORY, process, tid, NULL, &fd);
+    AUTO_CLOSE int socket = parent_ask(ACCESS_MEMORY, process, tid, NULL, &fd);
     return socket < 0 ? socket : fd;
 }
 
@@ -82,7 +107,7 @@ int reach_hold(proc_id process, pid_t tid, registers *ret_registers)
     json_auto_t *answer = NULL;
     AUTO_CLOSE int socket = ask(BY_OURSELVES, ACCESS_HOLD, process, tid, &answer, NULL);
     if (reach_was_refused(socket))
-        socket = ask(BY_PARENT, ACCESS_HOLD, process, tid, &answer, NULL);
+        socket = parent_ask(ACCESS_HOLD, process, tid, &answer, NULL);
     if (socket < 0)
         return socket;
     return registers_from_ptrace(json_object_get(answer, "registers"), ret_registers) ? fd_take(&socket) : -ENOEXEC;
