@@ -16,5 +16,5 @@ target_link_libraries(obstacle PRIVATE ${CMAKE_DL_LIBS})
 set_target_properties(obstacle PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/fixtures)
 
 hangguard_suite(inspect causes.c doctor.c gpu_command.c gpu_watch.c harmless.c message.c obstructed.c reasoning.c scene.c
-                stacks.c LINK hangguard_inspect)
+                stacks.c through_run.c LINK hangguard_inspect)
 add_dependencies(test_inspect hangguard_cli hangguard-inspector nvml_double obstacle stalling_driver stuck)
