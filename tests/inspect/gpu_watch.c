@@ -21,7 +21,7 @@ static void note_and_kill(pid_t pid)
 static gpu_findings conclude(pid_t survivor)
 {
     proc_id id = survivor ? id_of(survivor) : (proc_id){0};
-    gpu_findings findings = gpu_watch_conclude(&watch, &id, survivor != 0);
+    gpu_findings findings = gpu_watch_conclude(&watch, &id, survivor != 0, true);
     json_keep(findings.records);
     return findings;
 }
@@ -104,7 +104,17 @@ Test(gpu_watch, a_survivor_that_cannot_be_looked_into_is_unknown_and_never_relea
     cr_assert_eq(seteuid(0), 0);
     assert_verdict(findings, "'GPU-aaaa'", "unknown", survivor);
     cr_assert_not(findings.held);
-    assert_contains(findings.phrase, "not checked");
+    assert_contains(findings.phrase, "may still be held");
+}
+
+Test(gpu_watch, nothing_is_released_while_a_holder_lives_or_the_job_may_have_more_processes)
+{
+    gpu_devices_stage();
+    pid_t holder = holder_start("nvidia0");
+    gpu_watch_note(&watch, id_of(holder));
+    assert_verdict(conclude(0), "'GPU-aaaa'", "unknown", holder);
+    note_and_kill(holder);
+    records_only(json_keep(gpu_watch_conclude(&watch, NULL, 0, false).records), "{'verdict': 'unknown'}");
 }
 
 Test(gpu_watch, a_job_that_could_not_be_looked_into_is_unknown)

@@ -92,7 +92,7 @@ Test(through_run, under_yama_the_reaper_takes_no_signal_from_a_job_that_goes_on)
     EVENTUALLY(strchr(file_read("signals"), '\n'));
     cr_assert_str_eq(file_read("signals"), "1\n");
     kill(child, SIGKILL);
-    cr_assert_eq(command_finish(wrapper).status, 3);
+    cr_assert_eq(command_finish(wrapper).status, 128 + SIGKILL);
 }
 
 Test(through_run, only_a_hang_loads_libdw_and_only_a_gpu_job_nvml)

@@ -133,7 +133,7 @@ static gpu_findings gpu_records_write(takedown *self)
     engine *engine = self->quarry.engine;
     size_t count = 0;
     AUTO_FREE proc_id *survivors = self->has_signalled ? roster_survivors(&engine->roster, &count) : NULL;
-    gpu_findings findings = gpu_watch_conclude(&self->gpu, survivors, count);
+    gpu_findings findings = gpu_watch_conclude(&self->gpu, survivors, count, !self->quarry.error);
     size_t index;
     json_t *fields;
     json_array_foreach (findings.records, index, fields)
@@ -176,7 +176,7 @@ void takedown_abandon(takedown *self)
         return;
     stop(self);
     /* Its holders may live on, so the verdict is for whoever takes them over. */
-    json_decref(gpu_watch_conclude(&self->gpu, NULL, 0).records);
+    json_decref(gpu_watch_conclude(&self->gpu, NULL, 0, false).records);
     hang_say_last(&self->hang);
 }
 

@@ -58,15 +58,19 @@ static void holder_add(gpu_watch *watch, const gpu_holder *holder)
     watch->holders[watch->holder_count++] = *holder;
 }
 
+static bool is_gone(proc_id id, proc_stat *ret_stat)
+{
+    int result = proc_stat_refresh(id, ret_stat);
+    return result == -ESRCH || (result == 0 && proc_stat_is_dead(ret_stat));
+}
+
 /* False if it is gone. */
 static bool process_look(gpu_watch *watch, proc_id id, gpu_holder *ret_seen)
 {
-    *ret_seen = (gpu_holder){.process.id = id, .held.refused = true};
-    int result = proc_stat_refresh(id, &ret_seen->process);
-    if (result == -ESRCH || (result == 0 && proc_stat_is_dead(&ret_seen->process)))
+    *ret_seen = (gpu_holder){.process.id = id};
+    if (is_gone(id, &ret_seen->process))
         return false;
-    if (result == 0)
-        ret_seen->held = holding_look(&ret_seen->process, &watch->maps_budget);
+    ret_seen->held = holding_look(&ret_seen->process, &watch->maps_budget);
     return true;
 }
 
@@ -169,15 +173,17 @@ static phrase conclusion_phrase(const gpu_watch *watch, const conclusion *result
     else if (worst == HELD)
         phrase_add(&words, " still held by %s", phrase_of_pids(pids).text);
     else
-        phrase_add(&words, " not checked: cannot look into %s",
-                   json_array_size(pids) > 0 ? phrase_of_pids(pids).text : "every process");
+        phrase_add(&words, " may still be held: not every process could be looked into");
     return words;
 }
 
-gpu_findings gpu_watch_conclude(gpu_watch *watch, const proc_id *survivors, size_t survivor_count)
+gpu_findings gpu_watch_conclude(gpu_watch *watch, const proc_id *survivors, size_t survivor_count, bool all_found)
 {
     gpu_findings findings = {.records = json_array()};
     watch->maps_budget = WAIT_SHARE;
+    for (size_t i = 0; i < watch->holder_count; i++)
+        if (!all_found || !is_gone(watch->holders[i].process.id, &(proc_stat){0}))
+            watch->holders[i].state = UNKNOWN;
     for (size_t i = 0; i < survivor_count && watch_activate(watch); i++)
         survivor_judge(watch, survivors[i]);
 

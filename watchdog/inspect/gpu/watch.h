@@ -35,8 +35,9 @@ typedef struct gpu_findings {
 /* Call it just before the first signal to a process. */
 void gpu_watch_note(gpu_watch *watch, proc_id process);
 
-/* `survivors` are the job's processes that were given up on, not those kept on purpose. Empties the watch. */
-gpu_findings gpu_watch_conclude(gpu_watch *watch, const proc_id *survivors, size_t survivor_count);
+/* `survivors` are the job's processes that were given up on, not those kept on purpose. Without `all_found`, the job
+ * may have more, and nothing counts as released. Empties the watch. */
+gpu_findings gpu_watch_conclude(gpu_watch *watch, const proc_id *survivors, size_t survivor_count, bool all_found);
 
 /* Whether CUDA programs started from here would be clients of an MPS server. It costs one stat. */
 bool gpu_mps_is_active(void);
