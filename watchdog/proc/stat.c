@@ -24,6 +24,20 @@ enum {
     KERNEL_PF_EXITING = 4
 };
 
+/* A space and a number. Returns its end, or NULL. strtoull is several times slower, which shows in large trees. */
+static const char *field_parse(const char *text, uint64_t *ret_value)
+{
+    if (*text++ != ' ')
+        return NULL;
+    bool is_negative = *text == '-';
+    const char *digits = text + is_negative;
+    uint64_t value = 0;
+    for (text = digits; *text >= '0' && *text <= '9'; text++)
+        value = value * 10 + (uint64_t)(*text - '0');
+    *ret_value = is_negative ? -value : value;
+    return text > digits ? text : NULL;
+}
+
 int proc_stat_parse(const char *text, proc_stat *ret_stat)
 {
     /* The name can hold spaces and parentheses; no later field can. */
@@ -35,11 +49,8 @@ int proc_stat_parse(const char *text, proc_stat *ret_stat)
     uint64_t fields[FIELD_EXIT_CODE + 1] = {0};
     const char *cursor = name_end + 3;
     int field = FIELD_PPID;
-    for (char *end; field <= FIELD_EXIT_CODE; field++, cursor = end) {
-        fields[field] = strtoull(cursor, &end, 10);
-        if (end == cursor)
-            break;
-    }
+    while (field <= FIELD_EXIT_CODE && (cursor = field_parse(cursor, &fields[field])))
+        field++;
     long pid = strtol(text, NULL, 10);
     if (field <= FIELD_IGNORED_SIGNALS || pid <= 0 || pid > INT32_MAX)
         return -EINVAL;

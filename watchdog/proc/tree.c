@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <search.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 /* Longer chains of parents are left for a later walk, when their top has been ended. It bounds the stack. */
 enum {
@@ -18,10 +19,8 @@ typedef struct place {
 } place;
 
 typedef struct walk {
-    pid_t root;
-    proc_visitor *claims;
-    proc_visitor *visit;
-    void *context;
+    proc_search search;
+    nanos began;
     void *places; /* tsearch tree of place, by pid */
     int error;
 } walk;
@@ -33,18 +32,25 @@ static int place_compare(const void *a, const void *b)
 
 static const place *walk_to(walk *state, pid_t pid, int depth);
 
+static bool is_older_than_walk(const walk *state, proc_id id)
+{
+    const nanos rounding_of_start_times = 20 * MILLISECOND;
+    return proc_age(id) > clock_read(CLOCK_BOOTTIME) - state->began + rounding_of_start_times;
+}
+
 // NOLINTNEXTLINE(misc-no-recursion): bounded by MAX_UNSEEN_ANCESTORS
 static bool is_wanted(walk *state, proc_stat *process, int depth)
 {
-    while (process->ppid != state->root) {
+    while (process->ppid != state->search.root) {
         if (process->ppid <= 0 || depth >= MAX_UNSEEN_ANCESTORS)
             return false;
         const place *parent = walk_to(state, process->ppid, depth + 1);
         if (parent && !parent->open)
             return false;
-        /* A parent that is still the same process was the parent a moment ago, and no stranger with its pid. */
+        /* Could a stranger have taken the parent's pid since we saw it? Not if the child is older than this walk,
+         * since a parent is older than its child; and not if the parent is still there now. */
         proc_stat check;
-        if (parent && proc_stat_refresh(parent->id, &check) == 0)
+        if (parent && (is_older_than_walk(state, process->id) || proc_stat_refresh(parent->id, &check) == 0))
             return true;
         pid_t lost_parent = process->ppid;
         if (proc_stat_refresh(process->id, process) != 0 || process->ppid == lost_parent)
@@ -76,27 +82,28 @@ static const place *walk_to(walk *state, pid_t pid, int depth)
         state->error = -ENOMEM;
         return NULL;
     }
-    if (pid == state->root)
+    if (pid == state->search.root)
         return found;
-    if (is_wanted(state, &process, depth) || (state->claims && state->claims(&process, state->context)))
-        found->open = state->visit(&process, state->context);
+    if (is_wanted(state, &process, depth) ||
+        (state->search.claims && state->search.claims(&process, state->search.context)))
+        found->open = state->search.visit(&process, state->search.context);
     return found;
 }
 
 int proc_tree_walk(pid_t root, proc_visitor *visit, void *context)
 {
-    return proc_tree_walk_claiming(root, NULL, visit, context);
+    return proc_tree_search(&(proc_search){.root = root, .visit = visit, .context = context});
 }
 
-int proc_tree_walk_claiming(pid_t root, proc_visitor *claims, proc_visitor *visit, void *context)
+int proc_tree_search(const proc_search *search)
 {
     DIR *proc = opendir("/proc");
     if (!proc)
         return -errno;
-    walk state = {.root = root, .claims = claims, .visit = visit, .context = context};
+    walk state = {.search = *search, .began = clock_read(CLOCK_BOOTTIME)};
     for (const struct dirent *entry; (entry = readdir(proc));) {
         pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
-        if (pid > 0)
+        if (pid > 0 && !(search->only_in_sessions && getsid(pid) == 0))
             walk_to(&state, pid, 0);
     }
     closedir(proc);

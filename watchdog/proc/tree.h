@@ -12,8 +12,18 @@ typedef bool proc_visitor(const proc_stat *process, void *context);
  * again to be sure. Returns 0, or a negative errno if it could not look everywhere. */
 int proc_tree_walk(pid_t root, proc_visitor *visit, void *context);
 
-/* The same, but also visits each process that `claims` picks out, whatever its parent, and what is below those. */
-int proc_tree_walk_claiming(pid_t root, proc_visitor *claims, proc_visitor *visit, void *context);
+typedef struct proc_search {
+    pid_t root;
+    proc_visitor *visit;
+    proc_visitor *claims; /* picks out further processes to visit, whatever their parent; or NULL */
+    void *context;
+    /* All that is wanted is in some session, so kernel threads, which are in none, can be passed over unread. On a
+     * large machine they are most of /proc. */
+    bool only_in_sessions;
+} proc_search;
+
+/* proc_tree_walk, with more to say. */
+int proc_tree_search(const proc_search *search);
 
 /* Whether `pid` is `ancestor` or below it. */
 bool proc_descends_from(pid_t pid, pid_t ancestor);

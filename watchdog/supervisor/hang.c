@@ -64,7 +64,8 @@ void hang_begin(hang *self, const hang_cause *cause, quarry *quarry, nanos deadl
         .engine = engine,
         .fields = json_pack("{ss so so sb}", "layer", layer_name(cause->layer), "name", json_user_text(cause->name),
                             "limit_s", json_seconds(cause->limit.length), "observed", engine->scope->observe),
-        .inspection = inspection_begin(cause, quarry, deadline),
+        /* With no time for evidence, it only lists the processes, which is for the record. */
+        .inspection = deadline || engine->recorder.outlet ? inspection_begin(cause, quarry, deadline) : NULL,
     };
     pid_t inspector = self->inspection ? inspection_pid(self->inspection) : 0;
     if (inspector > 0) {

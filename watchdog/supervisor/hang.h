@@ -22,7 +22,7 @@ typedef struct hang {
     char *stacks;
 } hang;
 
-/* Prints the first line, surveys the quarry, and starts on the evidence, which is due at `deadline`. */
+/* Prints the first line, surveys the quarry, and starts on the evidence, which is due at `deadline`; 0 for none. */
 void hang_begin(hang *self, const hang_cause *cause, quarry *quarry, nanos deadline);
 
 bool hang_has_evidence(hang *self);

@@ -127,7 +127,8 @@ bool quarry_survey(quarry *self, member_visitor *visit, void *context)
         .quarry = self, .visit = visit, .context = context, .reading_deadline = clock_now() + COMMAND_LINE_BUDGET};
     self->zombie_count = 0;
     self->error = -proc_stat_read(getpid(), &state.self);
-    int result = self->error ? 0 : proc_tree_walk_claiming(getpid(), survey_claims, survey_visit, &state);
+    proc_search search = {getpid(), survey_visit, survey_claims, &state, self->engine->scope->starts_in_session};
+    int result = self->error ? 0 : proc_tree_search(&search);
     if (result < 0)
         self->error = -result;
     /* The kernel says that we have a child, and /proc shows none: it is another user's, under hidepid. */

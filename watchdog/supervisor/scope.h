@@ -28,6 +28,7 @@ typedef struct scope_settings {
     /* As they were when we started; children get them back. */
     sigset_t signal_mask;
     bool sigchld_ignored;
+    bool starts_in_session; /* all its processes descend from one that is in a session */
 } scope_settings;
 
 /* Checks that this machine can be supervised, opens the report, makes the ledger, and blocks all signals: from here

@@ -175,6 +175,7 @@ int job_wrap(job *job)
     int ends[2] = {-1, -1};
     int result = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0 ? -errno : 0;
     job->wrapper = getpid();
+    job->scope.starts_in_session = getsid(0) > 0;
     job->notices = ends[1];
     wrapper self = {.job = job, .socket = ends[0], .wanted = signals_wanted(job)};
     while (result == 0 && (result = attempt_run(&self)) == 0 && ledger->stage == STAGE_RETRY) {
