@@ -4,6 +4,8 @@
 #include "base/array.h"
 #include "proc/stat.h"
 
+#include <sys/resource.h>
+
 SANDBOXED_SUITE(cancellation);
 
 #define DEAF_DAEMON "echo $PPID >supervisor; setsid misbehave deaf ready & wait"
@@ -99,7 +101,20 @@ Test(cancellation, the_tree_ends_when_the_keeper_is_killed)
 
 Test(cancellation, a_job_that_signals_its_own_group_is_not_cancelled)
 {
-    assert_status(command_run(GUARDED_SCRIPT("trap '' TERM; kill -TERM 0; sleep 0.5", "--")), 0);
+    assert_status(command_run(GUARDED_SCRIPT("trap '' TERM; kill -TERM 0", "--")), 0);
+}
+
+Test(cancellation, a_signal_to_the_group_cancels_even_if_the_command_is_quicker_than_the_wrapper)
+{
+    for (int round = 0; round < 20; round++) {
+        unlink("ready");
+        command running =
+            command_start(GUARDED_SCRIPT("trap 'exit 0' TERM; echo $$ >ready; while :; do :; done", "--"));
+        file_await_pid("ready");
+        setpriority(PRIO_PROCESS, (id_t)running.pid, 19);
+        kill(-running.pid, SIGTERM);
+        assert_status(command_finish(running), 143);
+    }
 }
 
 Test(cancellation, user_signals_are_passed_on_and_cancel_nothing)

@@ -165,6 +165,7 @@ int launch_child(engine *self, const launch *request, member **ret_child)
         return -ENOMEM;
     child->exec_pipe = fd_take(&exec_read);
     *ret_child = child;
+    self->scope->ledger->latest_child = pid;
     launch_record(self, child, request->argv, request->limit.length, request->outer_guard);
     return write(hold_write, "", 1) < 0 ? -errno : 0;
 }

@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <sys/socket.h>
 
+#define WRAPPER_PATIENCE (2 * SECOND)
+
 void notice_send(int socket, notice sent)
 {
     send(socket, &sent, sizeof sent, MSG_DONTWAIT | MSG_NOSIGNAL);
@@ -11,6 +13,17 @@ void notice_send(int socket, notice sent)
 notice_reader notice_reader_start(engine *engine, int socket)
 {
     return (notice_reader){.engine = engine, .socket = socket, .watch = watch_new(&engine->loop, socket)};
+}
+
+/* It sleeps only in its wait for signals, and a signal marks it as running at once. */
+void notice_await_wrapper(pid_t wrapper)
+{
+    proc_stat seen;
+    for (nanos end = clock_now() + WRAPPER_PATIENCE; clock_now() < end;) {
+        if (proc_stat_read(wrapper, &seen) != 0 || (seen.state != 'R' && seen.state != 'D'))
+            return;
+        nanosleep(&(struct timespec){.tv_nsec = MILLISECOND / 10}, NULL);
+    }
 }
 
 bool notice_next(notice_reader *reader, notice *ret_notice)

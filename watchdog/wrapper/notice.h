@@ -27,6 +27,10 @@ void notice_send(int socket, notice sent);
 
 notice_reader notice_reader_start(engine *engine, int socket);
 
+/* A signal to the whole group can end the command before the wrapper has had its turn to tell us. This waits until it
+ * has passed on all that it got, or a command that exits with 0 on TERM could pass as not cancelled. */
+void notice_await_wrapper(pid_t wrapper);
+
 /* The next notice, or a signal to the supervisor itself. False if there is none. The stopwatch is paused and resumed
  * here, so TSTP and CONT are never returned. */
 bool notice_next(notice_reader *reader, notice *ret_notice);

@@ -61,11 +61,16 @@ static void notice_take(attempt *self, notice received)
     }
 }
 
+static void notices_take(attempt *self)
+{
+    for (notice received; notice_next(&self->notices, &received);)
+        notice_take(self, received);
+}
+
 static void turn(attempt *self, nanos deadline)
 {
     engine_wait(self->engine, deadline);
-    for (notice received; notice_next(&self->notices, &received);)
-        notice_take(self, received);
+    notices_take(self);
     if (relay_pump(&self->relay))
         self->last_sign_of_life = engine_time(self->engine);
 }
@@ -212,6 +217,8 @@ static void command_guard(attempt *self)
         nanos due = has_timed_out ? NEVER : nanos_min(self->deadline, idle_deadline(self));
         turn(self, stopwatch_when(&engine->stopwatch, due));
     }
+    notice_await_wrapper(self->job->wrapper);
+    notices_take(self);
     if (is_called_off(self)) {
         call_off(self);
     } else {
@@ -293,8 +300,7 @@ void job_supervise_run(engine *engine, void *context)
     self.job = context;
     self.notices = notice_reader_start(engine, self.job->notices);
     /* What came between two attempts is still in the socket. */
-    for (notice received; notice_next(&self.notices, &received);)
-        notice_take(&self, received);
+    notices_take(&self);
 
     if (!is_called_off(&self) && !self.interrupt && lock_await(&self)) {
         command_launch(&self);

@@ -80,7 +80,7 @@ static bool command_await(countdown *self)
         engine_wait(self->engine, self->deadline);
         for (notice received; !self->command->ended && notice_next(&notices, &received);)
             notice_take(self, received);
-        if (self->command->ended || clock_now() < self->deadline)
+        if (self->command->ended || clock_now() < self->deadline || member_is_zombie(self->command))
             continue;
         int signal = self->is_counting_to_kill ? SIGKILL : self->job->first_signal;
         self->has_timed_out = true;

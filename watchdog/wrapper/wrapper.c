@@ -61,7 +61,8 @@ static notice_source source_of(const wrapper *self, const siginfo_t *received)
         bool is_ours_alone = received->si_signo == SIGALRM || (received->si_signo == SIGHUP && getsid(0) == getpid());
         return is_ours_alone ? FROM_HANGUP : FROM_TERMINAL;
     }
-    return proc_descends_from(received->si_pid, self->child) ? FROM_JOB : FROM_OUTSIDE;
+    bool is_command = received->si_pid > 0 && received->si_pid == self->job->scope.ledger->latest_child;
+    return is_command || proc_descends_from(received->si_pid, self->child) ? FROM_JOB : FROM_OUTSIDE;
 }
 
 static void signal_take(const wrapper *self, const siginfo_t *received)
