@@ -19,8 +19,9 @@ typedef struct engine {
     stopwatch stopwatch;
     recorder recorder;
     roster roster;
-    outlet *messages; /* standard error */
-    char *diagnosis;  /* all that was said since the latest hang began, or NULL */
+    outlet *messages;           /* standard error */
+    char *diagnosis;            /* all that was said since the latest hang began, or NULL */
+    const struct hang *speaker; /* whose message was added to last */
     TAILQ_HEAD(, takedown) takedowns;
     pid_t keeper;      /* our parent if it is a keeper, else 0 */
     bool may_reap;     /* a child may have ended since we last looked */

@@ -4,7 +4,7 @@
 #include "base/duration.h"
 #include "base/names.h"
 #include "inspect/diagnosis/render.h"
-#include "text/escape.h"
+#include "supervisor/takedown.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -16,8 +16,11 @@ static void announce(engine *engine, const hang_cause *cause)
         [HANGGUARD_LAYER_IDLE] = "idle timeout: no output and no heartbeat",
         [HANGGUARD_LAYER_OUTER] = "outer guard",
     };
-    free(engine->diagnosis);
-    engine->diagnosis = strdup("");
+    /* Hangs that overlap share one diagnosis. This one's own takedown is the last in the list. */
+    if (!engine->diagnosis || !TAILQ_NEXT(TAILQ_FIRST(&engine->takedowns), link)) {
+        free(engine->diagnosis);
+        engine->diagnosis = strdup("");
+    }
     const char *test = engine->recorder.test;
     engine_say(engine, "hangguard: %s%s%s timed out after %s (%s)", text_show(test ? test : "").text, test ? ": " : "",
                text_show(cause->name).text, duration_format(cause->limit.length).text, layers[cause->layer]);
@@ -62,11 +65,13 @@ void hang_begin(hang *self, const hang_cause *cause, quarry *quarry, nanos deadl
     quarry_survey(quarry, NULL, NULL);
     *self = (hang){
         .engine = engine,
+        .name = text_show(cause->name),
         .fields = json_pack("{ss so so sb}", "layer", layer_name(cause->layer), "name", json_user_text(cause->name),
                             "limit_s", json_seconds(cause->limit.length), "observed", engine->scope->observe),
         /* With no time for evidence, it only lists the processes, which is for the record. */
         .inspection = deadline || engine->recorder.outlet ? inspection_begin(cause, quarry, deadline) : NULL,
     };
+    engine->speaker = self;
     pid_t inspector = self->inspection ? inspection_pid(self->inspection) : 0;
     if (inspector > 0) {
         roster_add_helper(&engine->roster, inspector);
@@ -77,6 +82,14 @@ void hang_begin(hang *self, const hang_cause *cause, quarry *quarry, nanos deadl
 bool hang_has_evidence(hang *self)
 {
     return !self->watch || inspection_step(self->inspection);
+}
+
+void hang_resume_message(hang *self)
+{
+    if (!self->engine || self->engine->speaker == self)
+        return;
+    self->engine->speaker = self;
+    engine_say(self->engine, "hangguard: %s, continued:", self->name.text);
 }
 
 static void lines_say(engine *engine, const char *lines)
@@ -94,6 +107,7 @@ void hang_conclude(hang *self)
         json_auto_t *evidence = inspection_finish(self->inspection);
         json_object_update(self->fields, evidence);
         AUTO_FREE char *body = hang_render_body(evidence);
+        hang_resume_message(self);
         lines_say(self->engine, body);
         self->stacks = hang_render_stacks(evidence);
     }
@@ -106,6 +120,7 @@ void hang_say_last(hang *self)
 {
     if (!self->engine)
         return;
+    hang_resume_message(self);
     if (self->engine->recorder.outlet)
         engine_say(self->engine, "  %s: %s", self->stacks && *self->stacks ? "full stacks" : "records",
                    text_show(self->engine->scope->report.path).text);

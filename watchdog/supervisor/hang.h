@@ -4,6 +4,7 @@
 
 #include "inspect/inspection.h"
 #include "supervisor/quarry.h"
+#include "text/escape.h"
 
 /* Which limit ran out, and on what. The strings need only last until hang_begin returns. */
 typedef struct hang_cause {
@@ -20,6 +21,7 @@ typedef struct hang {
     inspection *inspection;
     watch *watch; /* NULL unless an inspector is at work */
     char *stacks;
+    shown_text name;
 } hang;
 
 /* Prints the first line, surveys the quarry, and starts on the evidence, which is due at `deadline`; 0 for none. */
@@ -29,6 +31,9 @@ bool hang_has_evidence(hang *self);
 
 /* Writes the record and the message's body from what there is by now. Does nothing the second time. */
 void hang_conclude(hang *self);
+
+/* Before each further part of the message: if another hang has spoken since, says whose part this is. */
+void hang_resume_message(hang *self);
 
 /* The message's end, once the processes are gone. */
 void hang_say_last(hang *self);

@@ -184,6 +184,7 @@ static void finish(takedown *self)
 {
     stop(self);
     leak_note_rest(self->quarry.engine, self->leaked);
+    hang_resume_message(&self->hang);
     outcome_say(self, gpu_records_write(self).phrase);
     hang_say_last(&self->hang);
 }
