@@ -133,13 +133,13 @@ Test(obstructed, a_missing_inspector_is_named)
 
 Test(obstructed, an_inspector_that_dies_at_once_is_not_waited_for_and_its_children_end)
 {
-    assert_no_evidence("sleep 1000 3>&- & exit 1", "1h", "failed", "ended before it was done");
+    assert_no_evidence("sleep 1000 2>&- 3>&- & exit 1", "1h", "failed", "ended before it was done");
 }
 
-Test(obstructed, an_inspector_that_talks_nonsense_is_not_believed)
+Test(obstructed, nonsense_from_an_inspector_is_ignored_and_its_last_words_are_kept)
 {
-    assert_no_evidence("echo '{\"process\": 7}' >&3; echo '{\"access\": 9}' >&3; echo '{' >&3; exec sleep 1000", "1h",
-                       "failed", "cannot be understood");
+    assert_no_evidence("echo '{\"process\": 7}' >&3; echo '{\"access\": 9}' >&3; echo 7 >&3; echo 'no libdw' >&2", "1h",
+                       "failed", "ended before it was done: no libdw");
 }
 
 Test(obstructed, an_inspector_that_never_stops_talking_is_ended_on_time)

@@ -31,10 +31,11 @@ static _Noreturn void become_inspector(char *const *argv, int socket)
     if (dup2(socket, ERRAND_FD) < 0 || fcntl(ERRAND_FD, F_SETFD, 0) < 0)
         _exit(HANGGUARD_STATUS_WATCHDOG);
     closefrom(ERRAND_FD + 1);
-    for (int fd = 0; fd < ERRAND_FD; fd++) {
+    for (int fd = STDIN_FILENO; fd <= STDOUT_FILENO; fd++) {
         close(fd);
         open("/dev/null", O_RDWR);
     }
+    dup2(ERRAND_FD, STDERR_FILENO); /* for its last words, such as the loader's about a missing library */
     execv(argv[0], argv);
     _exit(HANGGUARD_STATUS_NOT_EXECUTABLE);
 }
@@ -101,9 +102,15 @@ static void packets_handle(errand *running)
         int result = packet_receive(running->socket, MSG_DONTWAIT, &message, &fd);
         if (result == -EAGAIN)
             return;
-        if (result < 0)
-            running->state = FAILURE(&running->error, ERRAND_FAILED, "the inspector %s",
-                                     result == -EPIPE ? "ended before it was done" : "cannot be understood");
+        const char *noise = text_at(message, "noise");
+        if (result == -EPIPE)
+            running->state = FAILURE(&running->error, ERRAND_FAILED, "the inspector ended before it was done%s%s",
+                                     *running->last_words ? ": " : "", running->last_words);
+        else if (result < 0)
+            running->state =
+                FAILURE(&running->error, ERRAND_FAILED, "cannot hear the inspector: %s", strerror(-result));
+        else if (*noise)
+            snprintf(running->last_words, sizeof running->last_words, "%.*s", (int)strcspn(noise, "\n"), noise);
         else if (true_at(message, "done"))
             running->state = ERRAND_COMPLETE;
         else

@@ -24,6 +24,7 @@ typedef void errand_handler(json_t *message, int *fd, void *context);
 typedef struct errand {
     errand_state state;
     hangguard_error error; /* why it is not complete */
+    char last_words[200];
     proc_id inspector;
     int socket;
     nanos started;

@@ -41,7 +41,7 @@ int packet_receive(int socket, int flags, json_t **ret_message, int *ret_fd)
     ssize_t length = TEMP_FAILURE_RETRY(recv(socket, NULL, 0, flags | MSG_PEEK | MSG_TRUNC));
     if (length <= 0)
         return length < 0 ? -errno : -EPIPE;
-    AUTO_FREE char *text = malloc((size_t)length);
+    AUTO_FREE char *text = malloc((size_t)length + 1);
     if (!text)
         return -ENOMEM;
     struct iovec bytes = {text, (size_t)length};
@@ -55,8 +55,11 @@ int packet_receive(int socket, int flags, json_t **ret_message, int *ret_fd)
     if (packet.msg_controllen >= CMSG_LEN(sizeof fd) && control.header.cmsg_type == SCM_RIGHTS)
         memcpy(&fd, CMSG_DATA(&control.header), sizeof fd);
     *ret_message = json_loadb(text, (size_t)length, 0, NULL);
-    if (!*ret_message)
-        return -EBADMSG;
+    if (!json_is_object(*ret_message)) {
+        json_decref(*ret_message);
+        text[length] = '\0';
+        *ret_message = json_pack("{s:o}", "noise", json_user_text(text));
+    }
     if (ret_fd)
         *ret_fd = fd_take(&fd);
     return 0;

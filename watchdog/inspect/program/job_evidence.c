@@ -42,9 +42,9 @@ static struct {
     wakers index;
 } job;
 
-static bool sample_or_report(const target *process, sample *ret_sample)
+static bool sample_or_report(const target *process, const sample *first, sample *ret_sample)
 {
-    int result = sample_take(process->id, ret_sample);
+    int result = sample_take(process->id, first, ret_sample);
     if (result == -ESRCH)
         report_process(process->id.pid, json_pack("{s:s, s:i, s:[]}", "state", "exited", "thread_count", 0, "threads"));
     return result == 0;
@@ -52,13 +52,13 @@ static bool sample_or_report(const target *process, sample *ret_sample)
 
 static void first_sample_stage(progress *entry)
 {
-    entry->failed = !sample_or_report(&entry->process, &entry->process.first);
+    entry->failed = !sample_or_report(&entry->process, NULL, &entry->process.first);
 }
 
 static void second_sample_stage(progress *entry)
 {
     target *process = &entry->process;
-    entry->failed = !sample_or_report(process, &process->second);
+    entry->failed = !sample_or_report(process, &process->first, &process->second);
     if (!entry->failed)
         sample_report(&process->first, &process->second, &job.index, entry->in_step);
 }

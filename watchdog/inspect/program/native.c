@@ -17,6 +17,8 @@
 /* A thread that polls is mostly asleep. Catching it so spares it a stop, and gives the same stack in every run. */
 static int call_read(const target *process, thread_sample *thread)
 {
+    if (thread->call_result == 0 && thread_sample_still_holds(process->id.pid, thread))
+        return 0;
     int result = reach_syscall(process->id, thread->stat.id.pid, &thread->call);
     for (int retries = thread->busy ? 0 : 10; result == -EBUSY && retries > 0; retries--) {
         usleep(500);

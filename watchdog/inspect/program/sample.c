@@ -46,13 +46,34 @@ pid_t tracer_of(pid_t pid, pid_t tid)
     return tracer > 0 ? (pid_t)tracer : 0;
 }
 
-static bool thread_take(proc_id process, pid_t tid, thread_sample *ret_thread)
+/* It was not scheduled in between. A thread that was woken and sleeps in the same call again was. */
+static bool is_steady(const thread_sample *before, const thread_sample *now)
 {
+    return before && now->stat.state != 'R' && now->stat.state == before->stat.state && now->sleeps >= 0 &&
+           now->sleeps == before->sleeps && now->preemptions == before->preemptions;
+}
+
+bool thread_sample_still_holds(pid_t pid, const thread_sample *thread)
+{
+    thread_sample now;
+    if (task_stat_read(pid, thread->stat.id.pid, &now.stat) != 0)
+        return false;
+    switches_read(pid, thread->stat.id.pid, &now);
+    return is_steady(thread, &now);
+}
+
+/* Under Yama, reading the system call is a request to the parent, and so it is not read again without need. */
+static bool thread_take(proc_id process, pid_t tid, const thread_sample *before, thread_sample *ret_thread)
+{
+    if (before)
+        *ret_thread = *before;
     if (task_stat_read(process.pid, tid, &ret_thread->stat) != 0)
         return false;
     ret_thread->cpu = cpu_time(process.pid, &ret_thread->stat);
     ret_thread->taken = clock_now();
     switches_read(process.pid, tid, ret_thread);
+    if (is_steady(before, ret_thread) && before->call_result != -EBUSY)
+        return true;
     task_file_read(process.pid, tid, "wchan", ret_thread->wchan, sizeof ret_thread->wchan);
     if (strcmp(ret_thread->wchan, "0") == 0)
         *ret_thread->wchan = '\0';
@@ -62,7 +83,18 @@ static bool thread_take(proc_id process, pid_t tid, thread_sample *ret_thread)
     return true;
 }
 
-int sample_take(proc_id process, sample *ret_sample)
+/* Threads are listed in the order of their birth, so it is usually at the same `position`. */
+static const thread_sample *earlier_self(const sample *first, pid_t tid, size_t position)
+{
+    for (size_t i = 0; first && i < first->thread_count; i++) {
+        const thread_sample *candidate = &first->threads[(position + i) % first->thread_count];
+        if (candidate->stat.id.pid == tid)
+            return candidate;
+    }
+    return NULL;
+}
+
+int sample_take(proc_id process, const sample *first, sample *ret_sample)
 {
     AUTO_FREE pid_t *tids = NULL;
     int count = tasks_list(process.pid, &tids);
@@ -71,22 +103,13 @@ int sample_take(proc_id process, sample *ret_sample)
     *ret_sample = (sample){.threads = calloc((size_t)count, sizeof(thread_sample))};
     if (!ret_sample->threads)
         return -ENOMEM;
-    for (int i = 0; i < count; i++)
-        ret_sample->thread_count += thread_take(process, tids[i], &ret_sample->threads[ret_sample->thread_count]);
+    for (size_t i = 0; i < (size_t)count; i++)
+        if (thread_take(process, tids[i], earlier_self(first, tids[i], i),
+                        &ret_sample->threads[ret_sample->thread_count]))
+            ret_sample->thread_count++;
     /* Last, so that it vouches for all that was read under this pid. */
     int result = proc_stat_refresh(process, &ret_sample->stat);
     return result == 0 && proc_stat_is_dead(&ret_sample->stat) ? -ESRCH : result;
-}
-
-/* Threads are listed in the order of their birth, so it is usually at the same place. */
-static const thread_sample *earlier_self(const sample *first, const sample *second, size_t position)
-{
-    for (size_t i = 0; i < first->thread_count; i++) {
-        const thread_sample *candidate = &first->threads[(position + i) % first->thread_count];
-        if (candidate->stat.id.pid == second->threads[position].stat.id.pid)
-            return candidate;
-    }
-    return NULL;
 }
 
 static int cpu_percent(const thread_sample *before, const thread_sample *now)
@@ -95,14 +118,6 @@ static int cpu_percent(const thread_sample *before, const thread_sample *now)
         return -1;
     /* A running thread's time is brought up to date only at each tick. */
     return (int)nanos_min(100, nanos_max(0, now->cpu - before->cpu) * 100 / (now->taken - before->taken));
-}
-
-/* It was not scheduled in between. A thread that was woken and sleeps in the same call again was. */
-static bool is_steady(const thread_sample *before, const thread_sample *now)
-{
-    return before && now->stat.state != 'R' && now->call_result != -EBUSY && now->stat.state == before->stat.state &&
-           now->sleeps >= 0 && now->sleeps == before->sleeps && now->preemptions == before->preemptions &&
-           now->cpu == before->cpu;
 }
 
 /* On a crowded machine a busy thread gets little time, but it never goes to sleep. */
@@ -139,7 +154,7 @@ void sample_report(const sample *first, sample *second, const wakers *index, boo
     const proc_stat *process = &second->stat;
     int process_percent = 0;
     for (size_t i = 0; i < second->thread_count; i++) {
-        int percent = cpu_percent(earlier_self(first, second, i), &second->threads[i]);
+        int percent = cpu_percent(earlier_self(first, second->threads[i].stat.id.pid, i), &second->threads[i]);
         process_percent += percent > 0 ? percent : 0;
     }
     report_process(process->id.pid,
@@ -151,7 +166,7 @@ void sample_report(const sample *first, sample *second, const wakers *index, boo
     in_step = in_step && first->thread_count == second->thread_count;
     for (size_t i = 0; i < second->thread_count; i++) {
         thread_sample *now = &second->threads[i];
-        const thread_sample *before = earlier_self(first, second, i);
+        const thread_sample *before = earlier_self(first, now->stat.id.pid, i);
         now->busy = is_busy(before, now, process_percent);
         thread_report(process->id.pid, before, now, index, in_step && is_steady(before, now));
     }

@@ -25,8 +25,11 @@ typedef struct sample {
 /* Whoever traces the thread now, or 0. */
 pid_t tracer_of(pid_t pid, pid_t tid);
 
-/* Returns 0, -ESRCH if the process has ended, or another negative errno. */
-int sample_take(proc_id process, sample *ret_sample);
+/* `first` is NULL for the first. Returns 0, -ESRCH if the process has ended, or another negative errno. */
+int sample_take(proc_id process, const sample *first, sample *ret_sample);
+
+/* Whether the thread has not run since. */
+bool thread_sample_still_holds(pid_t pid, const thread_sample *thread);
 
 /* Reports the process and its threads. `index` must have been scanned between the two samples; if it was not, pass
  * `in_step` as false, and no thread counts as steady. */
