@@ -80,6 +80,6 @@ Test(blocked_output, a_record_past_the_limit_is_cut_and_marked)
     assert_status(shell_run("word=$(head -c 100000 /dev/zero | tr '\\0' '\\1'); "
                             "hangguard run --report " REPORT " true $word $word $word"),
                   0);
-    cr_assert_leq(strcspn(file_read(REPORT), "\n"), 1024 * 1024);
+    cr_assert_leq(strcspn(file_read(REPORT), "\n"), 1 << 20);
     records_only(report(), "{'event': 'start', 'truncated': true, 'name': 'true', 'timeout_s': 30}");
 }

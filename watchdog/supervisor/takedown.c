@@ -194,7 +194,7 @@ static void phase_act(takedown *self)
     member *target = self->order.target;
     switch (self->escalation.phase) {
     case PHASE_ASKING:
-        self->stopped += member_signal(target, self->order.first_signal, true) == 0 && target->had_term;
+        self->stopped += target && member_signal(target, self->order.first_signal, true) == 0 && target->had_term;
         break;
     case PHASE_TERMINATING:
         terminate_all(self);

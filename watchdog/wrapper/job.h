@@ -33,7 +33,7 @@ typedef struct job {
 } job;
 
 /* Runs the job, whose scope is prepared. Returns the exit status, or ends the process by the command's signal. */
-int job_wrap(job *self);
+int job_wrap(job *job);
 
 /* The two kinds of supervisor. */
 supervisor_main job_supervise_run;
