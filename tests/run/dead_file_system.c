@@ -9,11 +9,18 @@
 
 SANDBOXED_SUITE(dead_file_system);
 
-static _Noreturn void swallow_requests(int device)
+/* Like a dead NFS server: the wait has no end, but KILL ends it. */
+static void ignore_requests(int device)
+{
+    (void)device;
+    pause();
+}
+
+/* Once a request has been read, not even KILL ends the wait for its answer. */
+static void swallow_requests(int device)
 {
     static char request[FUSE_MIN_READ_BUFFER * 16];
     const struct fuse_in_header *header = (const void *)request;
-    alarm(SANDBOX_TIMEOUT_S);
     while (read(device, request, sizeof request) > 0) {
         struct {
             struct fuse_out_header header;
@@ -22,11 +29,10 @@ static _Noreturn void swallow_requests(int device)
         if (header->opcode == FUSE_INIT && write(device, &reply, sizeof reply) < 0)
             break;
     }
-    _exit(1);
 }
 
 /* Mounts it on "dead", for this test alone. Killing the returned server releases all who wait for it. */
-static pid_t dead_file_system_mount(void)
+static pid_t dead_file_system_mount(void (*serve)(int device))
 {
     int device = open("/dev/fuse", O_RDWR | O_CLOEXEC);
     const char *options = text_format("fd=%d,rootmode=40000,user_id=0,group_id=0", device);
@@ -34,8 +40,11 @@ static pid_t dead_file_system_mount(void)
         mkdir("dead", 0777) < 0 || mount("dead", "dead", "fuse", 0, options) < 0)
         cr_skip_test("needs root and /dev/fuse");
     pid_t server = fork();
-    if (server == 0)
-        swallow_requests(device);
+    if (server == 0) {
+        alarm(SANDBOX_TIMEOUT_S);
+        serve(device);
+        _exit(1);
+    }
     close(device);
     cr_assert_gt(server, 0);
     return server;
@@ -50,7 +59,7 @@ static void dead_file_system_release(pid_t server)
 
 Test(dead_file_system, a_process_stuck_on_it_is_given_up)
 {
-    pid_t server = dead_file_system_mount();
+    pid_t server = dead_file_system_mount(swallow_requests);
     command_result result = command_run(
         GUARDED_SCRIPT("sleep 99 & echo $$ >ready; exec cat dead/file", "--timeout", "1", "--outer-guard", "2"));
     assert_status(result, 122);
@@ -64,7 +73,18 @@ Test(dead_file_system, a_process_stuck_on_it_is_given_up)
 
 Test(dead_file_system, a_command_that_lies_on_it_still_times_out)
 {
-    pid_t server = dead_file_system_mount();
+    pid_t server = dead_file_system_mount(swallow_requests);
     assert_status(command_run(ARGV("hangguard", "run", "--timeout", "1", "--outer-guard", "1", "dead/program")), 122);
+    dead_file_system_release(server);
+}
+
+Test(dead_file_system, a_report_on_it_is_refused_in_time)
+{
+    pid_t server = dead_file_system_mount(ignore_requests);
+    command_result result =
+        command_run(ARGV("hangguard", "run", "--outer-guard", "1", "--report", "dead/r", "touch", "ran"));
+    assert_status(result, 125);
+    assert_contains(result.err, "cannot write dead/r: its file system does not answer");
+    cr_assert_not(file_exists("ran"));
     dead_file_system_release(server);
 }

@@ -6,21 +6,40 @@
 /* The default is `ulimit -s`, which some runners set to more than `ulimit -v` leaves. */
 #define STACK_BYTES ((size_t)512 * 1024)
 
-int thread_start_detached(void *(*run)(void *), void *argument)
+static int thread_start(void *(*run)(void *), void *argument, pthread_t *ret_thread)
 {
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
-    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
     pthread_attr_setstacksize(&attributes, STACK_BYTES);
     sigset_t all;
     sigset_t previous;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &previous);
-    pthread_t thread;
-    int error = pthread_create(&thread, &attributes, run, argument);
+    int error = pthread_create(ret_thread, &attributes, run, argument);
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
     pthread_attr_destroy(&attributes);
     return -error;
+}
+
+int thread_start_detached(void *(*run)(void *), void *argument)
+{
+    pthread_t thread;
+    int result = thread_start(run, argument, &thread);
+    return result < 0 ? result : -pthread_detach(thread);
+}
+
+int thread_run_until(void *(*run)(void *), void *argument, nanos deadline)
+{
+    pthread_t thread;
+    int result = thread_start(run, argument, &thread);
+    if (result < 0)
+        return result;
+    /* The join that takes a clock needs glibc 2.31. This one follows the calendar clock, which can jump. */
+    do {
+        struct timespec until = nanos_to_timespec(clock_read(CLOCK_REALTIME) + 100 * MILLISECOND);
+        result = -pthread_timedjoin_np(thread, NULL, &until);
+    } while (result == -ETIMEDOUT && clock_now() < deadline);
+    return result;
 }
 
 void condition_init(pthread_cond_t *condition)

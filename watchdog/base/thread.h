@@ -10,6 +10,10 @@
  * errno. */
 int thread_start_detached(void *(*run)(void *), void *argument);
 
+/* Runs `run` on a thread, and waits for it until `deadline`. Returns 0 or a negative errno. After -ETIMEDOUT the thread
+ * may still use `argument`. */
+int thread_run_until(void *(*run)(void *), void *argument, nanos deadline);
+
 /* A condition whose timeouts follow the monotonic clock. */
 void condition_init(pthread_cond_t *condition);
 

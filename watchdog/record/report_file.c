@@ -1,8 +1,8 @@
 #include "record/report_file.h"
 
 #include "base/cleanup.h"
-#include "base/clock.h"
 #include "base/error.h"
+#include "base/thread.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -40,28 +40,8 @@ static int open_for_appending(char *path)
     return fd;
 }
 
-int report_file_open(const char *path, const record_origin *origin, report_file *ret_report, hangguard_error *ret_error)
+static bool ends_in_cut_line(const report_file *report)
 {
-    ret_report->fd = -1;
-    const char *folder = getenv("HANGGUARD_REPORT_DIR");
-    if (path ? !*path : !folder || !*folder)
-        return 0;
-    int length = path ? snprintf(ret_report->path, PATH_MAX, "%s", path)
-                      : snprintf(ret_report->path, PATH_MAX, "%s/%s.jsonl", folder, origin->scope);
-    int fd = length < PATH_MAX ? open_for_appending(ret_report->path) : -ENAMETOOLONG;
-    if (fd < 0)
-        return FAILURE(ret_error, fd, "cannot write %.400s: %s", ret_report->path,
-                       fd == -ENXIO ? "it is a socket, or a FIFO that nobody reads" : strerror(-fd));
-    struct stat file;
-    ret_report->fd = fd;
-    ret_report->is_regular = fstat(fd, &file) == 0 && S_ISREG(file.st_mode);
-    return 0;
-}
-
-bool report_file_ends_in_cut_line(const report_file *report)
-{
-    if (!report->is_regular)
-        return false;
     char path[32];
     snprintf(path, sizeof path, "/proc/self/fd/%d", report->fd);
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
@@ -72,4 +52,51 @@ bool report_file_ends_in_cut_line(const report_file *report)
         return false;
     nanosleep(&(struct timespec){.tv_nsec = 50 * MILLISECOND}, NULL);
     return lseek(fd, 0, SEEK_END) == end;
+}
+
+bool report_file_mend(const report_file *report)
+{
+    return report->is_regular && ends_in_cut_line(report) && write(report->fd, "\n", 1) == 1;
+}
+
+/* Leaves a negative errno in `fd` if it fails. */
+static void *open_and_mend(void *argument)
+{
+    report_file *report = argument;
+    report->fd = open_for_appending(report->path);
+    struct stat file;
+    report->is_regular = report->fd >= 0 && fstat(report->fd, &file) == 0 && S_ISREG(file.st_mode);
+    report_file_mend(report);
+    return NULL;
+}
+
+static const char *problem_of(int result)
+{
+    if (result == -ENXIO)
+        return "it is a socket, or a FIFO that nobody reads";
+    return result == -ETIMEDOUT ? "its file system does not answer" : strerror(-result);
+}
+
+int report_file_open(const char *path, const record_origin *origin, nanos patience, report_file *ret_report,
+                     hangguard_error *ret_error)
+{
+    ret_report->fd = -1;
+    const char *folder = getenv("HANGGUARD_REPORT_DIR");
+    if (path ? !*path : !folder || !*folder)
+        return 0;
+    int length = path ? snprintf(ret_report->path, PATH_MAX, "%s", path)
+                      : snprintf(ret_report->path, PATH_MAX, "%s/%s.jsonl", folder, origin->scope);
+    report_file *opened = malloc(sizeof *opened);
+    int result = length >= PATH_MAX ? -ENAMETOOLONG : opened ? 0 : -ENOMEM;
+    if (result == 0) {
+        *opened = *ret_report;
+        result = thread_run_until(open_and_mend, opened, nanos_add(clock_now(), patience));
+    }
+    if (result == 0)
+        *ret_report = *opened;
+    if (result != -ETIMEDOUT) /* else the thread still has it */
+        free(opened);
+    if (result == 0 && ret_report->fd < 0)
+        result = ret_report->fd;
+    return result < 0 ? FAILURE(ret_error, result, "cannot write %.400s: %s", ret_report->path, problem_of(result)) : 0;
 }

@@ -2,6 +2,7 @@
 #ifndef HANGGUARD_RECORD_REPORT_FILE_H
 #define HANGGUARD_RECORD_REPORT_FILE_H
 
+#include "base/clock.h"
 #include "hangguard.h"
 #include "record/origin.h"
 
@@ -17,11 +18,12 @@ typedef struct report_file {
 /* As a path: no report, whatever the environment says. */
 #define REPORT_NONE ""
 
-/* Opens `path`, or if that is NULL a new file in HANGGUARD_REPORT_DIR, if that is set. Missing folders are made. */
-int report_file_open(const char *path, const record_origin *origin, report_file *ret_report,
+/* Opens `path`, or if that is NULL a new file in HANGGUARD_REPORT_DIR, if that is set. Missing folders are made. A file
+ * system that does not answer within `patience` is an error. */
+int report_file_open(const char *path, const record_origin *origin, nanos patience, report_file *ret_report,
                      hangguard_error *ret_error);
 
-/* Whether the file ends inside a line, as when a writer was killed; a record appended to that would be lost too. */
-bool report_file_ends_in_cut_line(const report_file *report);
+/* Ends a line that a killed writer left cut, or the next record would be lost with it. Returns whether it did. */
+bool report_file_mend(const report_file *report);
 
 #endif

@@ -86,6 +86,7 @@ void backstop_take_over(const scope_settings *scope, int wait_status)
 {
     if (scope->ledger->stage != STAGE_RUNNING)
         return;
+    report_file_mend(&scope->report);
     /* Static, because the outlets' threads may use it until the process ends. */
     static engine self;
     engine_init(&self, scope, 0);

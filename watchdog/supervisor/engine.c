@@ -49,8 +49,6 @@ void engine_init(engine *self, const scope_settings *scope, pid_t keeper)
         dprintf(STDERR_FILENO, "hangguard: cannot set up the supervisor: %s\n", strerror(errno));
         _exit(HANGGUARD_STATUS_WATCHDOG);
     }
-    if (has_report && report_file_ends_in_cut_line(&scope->report))
-        outlet_push(self->recorder.outlet, "\n", 1);
 }
 
 static void signals_read(engine *self)

@@ -6,6 +6,8 @@
 #include <errno.h>
 #include <string.h>
 
+#define MIN_OPENING_PATIENCE (5 * SECOND)
+
 bool signal_is_ignored(int signal)
 {
     struct sigaction action;
@@ -20,7 +22,8 @@ int scope_prepare(scope_settings *scope, const char *report_path, hangguard_erro
     scope->ledger = ledger_new();
     if (!scope->ledger)
         return FAILURE(ret_error, -ENOMEM, "cannot map shared memory: %s", strerror(errno));
-    int result = report_file_open(report_path, &scope->ledger->origin, &scope->report, ret_error);
+    int result = report_file_open(report_path, &scope->ledger->origin, nanos_max(scope->margin, MIN_OPENING_PATIENCE),
+                                  &scope->report, ret_error);
     if (result < 0)
         return result;
 
