@@ -3,7 +3,7 @@
 
 BUILD_PACKAGES=(gcc libc6-dev make cmake libuv1-dev libbsd-dev libjansson-dev libdw-dev libelf-dev)
 BUILD_PACKAGES+=(python3-pip ca-certificates) # to fetch cuda.h where there is no CUDA toolkit
-TEST_PACKAGES=(libcriterion-dev python3 util-linux mount)
+TEST_PACKAGES=(libcriterion-dev libgtest-dev g++ binutils python3 util-linux mount)
 LINT_PACKAGES=(clang-format clang-tidy shellcheck git)
 export BUILD_PACKAGES TEST_PACKAGES LINT_PACKAGES
 

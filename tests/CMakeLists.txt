@@ -24,6 +24,7 @@ endfunction()
 hangguard_fixture(misbehave fixtures/misbehave.c)
 
 add_subdirectory(unit)
+add_subdirectory(library)
 add_subdirectory(run)
 add_subdirectory(doubles/nvml)
 add_subdirectory(inspect)

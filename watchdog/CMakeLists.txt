@@ -41,12 +41,15 @@ hangguard_part(hangguard_supervisor
 hangguard_part(hangguard_wrapper wrapper/command.c wrapper/heartbeat.c wrapper/lock.c wrapper/notice.c wrapper/relay.c
                wrapper/run.c wrapper/timeout.c wrapper/wrapper.c LINK hangguard_supervisor)
 
-add_executable(hangguard-supervisor server/main.c server/outer_guard.c server/requests.c server/server.c server/wards.c)
+add_executable(hangguard-supervisor server/followed.c server/main.c server/outer_guard.c server/process_requests.c
+               server/requests.c server/server.c server/sweep_requests.c server/wards.c)
 target_link_libraries(hangguard-supervisor PRIVATE hangguard_protocol hangguard_supervisor)
 hangguard_helper(hangguard-supervisor)
 
-# The two files of base/ are named here because they define public functions, which a static library would not offer.
-add_library(hangguard SHARED client/connection.c client/process.c client/scope.c base/duration.c base/names.c)
+# The files of base/ are named here because they define public functions, which a static library would not offer, and
+# those of text/ because the rest of that folder needs libbsd.
+add_library(hangguard SHARED client/baseline.c client/connection.c client/following.c client/process.c client/scope.c
+            client/supervisor_program.c base/duration.c base/names.c text/escape.c text/secrets.c)
 add_library(hangguard::hangguard ALIAS hangguard)
 set_target_properties(hangguard PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0 PUBLIC_HEADER include/hangguard.h)
 target_include_directories(hangguard PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
@@ -54,6 +57,7 @@ target_link_libraries(hangguard PRIVATE hangguard_proc hangguard_protocol ${CMAK
 target_link_options(hangguard PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/client/exports.map)
 add_dependencies(hangguard hangguard-supervisor)
 install(TARGETS hangguard)
+install(DIRECTORY include/hangguard TYPE INCLUDE)
 
 add_executable(hangguard_cli
     cli/doctor.c

@@ -7,10 +7,14 @@
 
 struct hangguard_scope {
     pid_t host;
+    unsigned flags;
+    proc_id keeper; /* the process that we started, and the parent of the supervisor */
     proc_id supervisor;
     int socket;
     int results_fd;
-    attachments received; /* with the latest reply */
+    attachments received;   /* with the latest reply */
+    char *explanation;      /* of the latest hangguard_wait_for_code */
+    pid_t last_pid_claimed; /* the newest pid in the system at the latest claim, or 0 */
 };
 
 /* A request with all that goes with it, and its reply. */
@@ -26,10 +30,16 @@ typedef struct exchange {
 /* Starts `program`, or the default supervisor, and makes the first exchange. */
 int connection_open(const char *program, exchange *opening, hangguard_scope **ret_scope, hangguard_error *ret_error);
 
+/* 0 if this process may use the scope. */
+int connection_check(const hangguard_scope *scope);
+
+/* For a request that has no reply. */
+int connection_tell(hangguard_scope *scope, exchange *call);
+
 /* Returns the reply's result, or a negative errno if there was none. */
 int connection_call(hangguard_scope *scope, exchange *call);
 
-/* Reaps the supervisor and frees the scope. */
-void connection_close(hangguard_scope *scope);
+/* Reaps the supervisor, unless it is going to outlive us, and frees the scope. */
+void connection_close(hangguard_scope *scope, bool supervisor_lingers);
 
 #endif

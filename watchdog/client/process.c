@@ -6,6 +6,7 @@
 
 #include <fcntl.h>
 #include <math.h>
+#include <stdio.h>
 
 static bool is_target(const exchange *call, int target)
 {
@@ -93,8 +94,31 @@ int hangguard_wait(hangguard_scope *scope, hangguard_process process, double wai
     return result;
 }
 
+int hangguard_wait_for_code(hangguard_scope *scope, hangguard_process process, int code, const char **ret_why)
+{
+    if (!ret_why)
+        return -EINVAL;
+    hangguard_exit end = HANGGUARD_INIT(hangguard_exit);
+    int result = hangguard_wait(scope, process, -1, &end);
+    *ret_why = result == -ECHILD ? "there is no such child to wait for" : strerror(-result);
+    if (result < 0)
+        return result;
+    const char *diagnosis = end.outcome == HANGGUARD_TIMED_OUT ? hangguard_diagnosis(scope) : "";
+    free(scope->explanation);
+    if (asprintf(&scope->explanation, "%s; expected status %d%s%s", end.description, code, *diagnosis ? "\n" : "",
+                 diagnosis) < 0)
+        scope->explanation = NULL;
+    *ret_why = scope->explanation ? scope->explanation : hangguard_outcome_name(end.outcome);
+    return end.outcome != HANGGUARD_EXITED || end.exit_code < 0 || end.exit_code != code;
+}
+
 int hangguard_signal(hangguard_scope *scope, hangguard_process process, int signal)
 {
     return connection_call(scope,
                            &(exchange){.request = {.kind = REQUEST_SIGNAL, .process = process, .signal = signal}});
+}
+
+int hangguard_renew_process(hangguard_scope *scope, hangguard_process process)
+{
+    return connection_call(scope, &(exchange){.request = {.kind = REQUEST_RENEW_PROCESS, .process = process}});
 }

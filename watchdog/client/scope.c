@@ -1,10 +1,12 @@
 /* The public functions that concern a whole scope. */
+#include "base/array.h"
 #include "base/cleanup.h"
 #include "base/error.h"
 #include "client/connection.h"
 #include "client/sized.h"
 #include "client/string_list.h"
 
+#include <fcntl.h>
 #include <math.h>
 
 const char *hangguard_version(void)
@@ -12,13 +14,31 @@ const char *hangguard_version(void)
     return HANGGUARD_VERSION;
 }
 
+const char *hangguard_reason_text(hangguard_reason reason)
+{
+    static const char *const texts[] = {
+        [HANGGUARD_REASON_COMMAND] = "the work's own result counts",
+        [HANGGUARD_REASON_UNCLEAN] = "a process could not be ended, or its GPU memory is still held",
+        [HANGGUARD_REASON_TIMEOUT] = "a time limit ran out",
+        [HANGGUARD_REASON_CANCELLED] = "the supervisor was told to end the work",
+        [HANGGUARD_REASON_WATCHDOG] = "the supervisor failed, or lost its report",
+        [HANGGUARD_REASON_LEAK] = "processes outlived the work",
+    };
+    return (size_t)reason < ARRAY_LENGTH(texts) ? texts[reason] : "unknown";
+}
+
 static const char *options_problem(const hangguard_options *options)
 {
     if (isnan(options->timeout_s) || isnan(options->grace_s) || isnan(options->outer_guard_s) ||
-        isnan(options->evidence_s))
+        isnan(options->evidence_s) || isnan(options->last_call_s))
         return "a duration is not a number";
     if ((unsigned)options->leaks > HANGGUARD_LEAKS_KEEP)
         return "leaks is no hangguard_leaks";
+    if (options->flags & ~(unsigned)(HANGGUARD_OBSERVE | HANGGUARD_DETACH | HANGGUARD_FOLLOW))
+        return "flags has an unknown bit";
+    /* Checked now, before a descriptor of our own can take the number. */
+    if (options->summary_fd > 0 && fcntl(options->summary_fd, F_GETFD) < 0)
+        return "summary_fd is not open";
     return NULL;
 }
 
@@ -38,6 +58,7 @@ int hangguard_open(const hangguard_options *given, hangguard_scope **ret_scope, 
     string_list_add(&strings, options.test);
     string_list_add(&strings, options.report);
     string_list_add(&strings, options.timeout_setting);
+    string_list_add(&strings, options.keep_setting);
     string_list_add_all(&strings, options.keep);
     if (strings.failed)
         return FAILURE(ret_error, -ENOMEM, "cannot open a scope: %s", strerror(ENOMEM));
@@ -45,6 +66,8 @@ int hangguard_open(const hangguard_options *given, hangguard_scope **ret_scope, 
         .request = {.kind = REQUEST_OPEN,
                     .seconds = options.timeout_s,
                     .open = {.leaks = options.leaks,
+                             .flags = options.flags,
+                             .last_call_s = options.last_call_s,
                              .grace_s = options.grace_s,
                              .outer_guard_s = options.outer_guard_s,
                              .evidence_s = options.evidence_s}},
@@ -98,7 +121,7 @@ int hangguard_renew(hangguard_scope *scope, const char *test, double timeout_s)
         return -EINVAL;
     exchange call = {
         .request = {.kind = REQUEST_RENEW, .seconds = timeout_s}, .strings = &test, .string_count = test != NULL};
-    return connection_call(scope, &call);
+    return connection_tell(scope, &call);
 }
 
 int hangguard_emit(hangguard_scope *scope, const char *event, const char *fields)
@@ -116,11 +139,11 @@ int hangguard_close(hangguard_scope *scope, const hangguard_verdict *verdict, ha
     if (!valid) /* it must still close, and must not pass */
         call.request.verdict = (hangguard_verdict){.reason = HANGGUARD_REASON_WATCHDOG};
     int result = connection_call(scope, &call);
-    connection_close(scope);
+    connection_close(scope, result == 0 && call.reply.closed.lingers);
     if (result < 0)
-        call.reply.summary =
+        call.reply.closed.summary =
             (hangguard_summary){.exit_status = HANGGUARD_STATUS_WATCHDOG, .reason = HANGGUARD_REASON_WATCHDOG};
     if (sized_is_valid(ret_summary))
-        sized_write(ret_summary, &call.reply.summary, sizeof call.reply.summary);
+        sized_write(ret_summary, &call.reply.closed.summary, sizeof call.reply.closed.summary);
     return valid ? result : -EINVAL;
 }

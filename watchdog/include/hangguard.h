@@ -14,6 +14,8 @@
  * In every options struct, zero means the default. Structs start with their own size, so that they can grow: set it
  * with HANGGUARD_INIT. Use a scope from one thread at a time; separate scopes are independent. The library installs
  * no signal handler, starts no thread, and keeps no global state.
+ *
+ * hangguard/criterion.h and hangguard/gtest.h guard a whole suite with one line.
  */
 #ifndef HANGGUARD_H
 #define HANGGUARD_H
@@ -57,6 +59,17 @@ enum {
     HANGGUARD_STATUS_WATCHDOG = 125,
     HANGGUARD_STATUS_NOT_EXECUTABLE = 126,
     HANGGUARD_STATUS_NOT_FOUND = 127,
+};
+
+/* For hangguard_options.flags. */
+enum {
+    /* Time out, take evidence and record as usual, but end nothing and fail nothing. */
+    HANGGUARD_OBSERVE = 1,
+    /* The supervisor is left to init, or to the nearest subreaper, so that a host which waits for all its children,
+     * or kills them all, does not meet it. */
+    HANGGUARD_DETACH = 2,
+    /* What the host starts by itself from now on is the scope's too; see "Following" below. */
+    HANGGUARD_FOLLOW = 4,
 };
 
 /* What a sweep does with processes that are still alive. */
@@ -126,6 +139,13 @@ typedef struct hangguard_options {
     /* If above 0, a pipe or socket that gets the scope's hangguard_summary in one write, even when the host was
      * killed. The host's parent reads it to tell the outer guard from a crash. */
     int summary_fd;
+    const char *keep_setting; /* what your users set to add a keep pattern; it is named for each leak */
+    /* At the outer deadline, give the host this long to save its results before it is killed; default: no time. The
+     * evidence is taken and all other processes are killed first. hangguard_fd becomes readable, and each call that
+     * waits for an answer returns -ETIME, except hangguard_diagnosis, _emit and _close. Closing does not save the host.
+     */
+    double last_call_s;
+    unsigned flags;
 } hangguard_options;
 
 /* The host's descriptor `from` becomes the child's descriptor `to`. */
@@ -143,7 +163,7 @@ typedef struct hangguard_spawn_options {
     /* The child gets these, and the host's 0, 1 and 2 where they are not replaced here. It inherits no others. */
     const hangguard_fd_map *fds;
     size_t fd_count;
-    double timeout_s; /* default: the scope's */
+    double timeout_s; /* default: the scope's; with HANGGUARD_OFF, the outer guard too waits until it has ended */
 } hangguard_spawn_options;
 
 /* How a process ended; equal to its `exit` record. What is unknown is negative. */
@@ -160,6 +180,7 @@ typedef struct hangguard_exit {
     double system_s;
     int64_t max_rss_bytes;
     char name[128];
+    char description[256]; /* for people: "worker (pid 4177) timed out, and died of SIGKILL after 35s" */
 } hangguard_exit;
 
 /* The host's own result, which hangguard_close merges with what the supervisor saw. */
@@ -201,6 +222,11 @@ HANGGUARD_API int hangguard_adopt(hangguard_scope *scope, pid_t pid, double time
 HANGGUARD_API int hangguard_wait(hangguard_scope *scope, hangguard_process process, double wait_s,
                                  hangguard_exit *ret_exit);
 
+/* For assertions: waits, and returns 0 if the process exited by itself with `code`, 1 if it ended in any other way, or
+ * hangguard_wait's error. `ret_why` says how it ended, with the diagnosis; it is valid until the next call. */
+HANGGUARD_API int hangguard_wait_for_code(hangguard_scope *scope, hangguard_process process, int code,
+                                          const char **ret_why);
+
 /* A descriptor for the caller's own loop: readable while hangguard_wait has a result, and when the supervisor is
  * gone. Only poll it; the scope owns it. */
 HANGGUARD_API int hangguard_fd(const hangguard_scope *scope);
@@ -209,8 +235,12 @@ HANGGUARD_API int hangguard_fd(const hangguard_scope *scope);
 HANGGUARD_API int hangguard_signal(hangguard_scope *scope, hangguard_process process, int signal);
 
 /* Restarts the clock of each live child and the outer guard, for the next test or round. `test` replaces the test's
- * name unless it is NULL, and `timeout_s` replaces the scope's timeout unless it is 0. */
+ * name unless it is NULL, and `timeout_s` replaces the scope's timeout unless it is 0. It waits for no answer.
+ * Children whose time is up at the same moment make one hang. */
 HANGGUARD_API int hangguard_renew(hangguard_scope *scope, const char *test, double timeout_s);
+
+/* Restarts the clock of one process. -ESRCH if it has ended, or is being ended. */
+HANGGUARD_API int hangguard_renew_process(hangguard_scope *scope, hangguard_process process);
 
 /* Stops all clocks, as for a debugger, and lets them go on. The calls do not nest. */
 HANGGUARD_API int hangguard_pause(hangguard_scope *scope);
@@ -235,11 +265,60 @@ HANGGUARD_API int hangguard_emit(hangguard_scope *scope, const char *event, cons
 HANGGUARD_API int hangguard_close(hangguard_scope *scope, const hangguard_verdict *verdict,
                                   hangguard_summary *ret_summary);
 
+/*
+ * Following, for test runners whose tests start processes by their own means. It needs HANGGUARD_FOLLOW, and a host
+ * that has made itself a subreaper, or orphans are lost.
+ *
+ * The supervisor looks below the host up to ten times a second, and for each call here. What it finds has no clock,
+ * but is ended by a sweep, by the outer guard, and when the host dies. It leaves alone what ran before the scope was
+ * opened, with its descendants, and the host's services: Python's resource tracker and fork server, and MPI daemons.
+ * A process has the owner of its nearest owned ancestor, if there is one.
+ */
+
+/* Any number but 0, by which the host names a part of its work, such as a test or a fixture. */
+typedef uint64_t hangguard_owner;
+#define HANGGUARD_MAX_OWNERS 100
+
+/* Gives `owner` the processes that have none yet. Returns how many. It is cheap when none was started. */
+HANGGUARD_API int hangguard_claim(hangguard_scope *scope, hangguard_owner owner);
+
+/* Reports that the host's own time is up, as a child timeout, and ends the processes of `owners`, if there are any. The
+ * host and the other owners' processes are in the evidence too. Those with no owner count as the first one's; with a
+ * `count` of 0, all are meant. Returns 0, or -EBUSY if one could not be ended. hangguard_diagnosis has the message. */
+HANGGUARD_API int hangguard_time_out(hangguard_scope *scope, const hangguard_owner *owners, size_t count);
+
+/* hangguard_sweep for the same choice of processes. A leak is counted once; hangguard_diagnosis names the new ones. */
+HANGGUARD_API int hangguard_sweep_owned(hangguard_scope *scope, const hangguard_owner *owners, size_t count,
+                                        hangguard_leaks leaks);
+
+/* Reaps those of the host's dead children that it provably did not start itself, and so will never wait for: they
+ * were seen with another parent, or are in another's session. Returns how many. */
+HANGGUARD_API int hangguard_reap_orphans(hangguard_scope *scope);
+
+/*
+ * The leak check: which descriptors and processes did a test leave in this process? It needs no scope, and counts a
+ * scope's own, so open the scope first.
+ */
+typedef struct hangguard_baseline hangguard_baseline;
+
+/* Notes the open descriptors and all descendants. */
+HANGGUARD_API int hangguard_baseline_take(hangguard_baseline **ret_baseline);
+
+/* Returns how many there are now that were not then, unreaped children included; an error if it cannot look.
+ * `ret_text`, unless it is NULL, gets a line for each, valid until the next call on the baseline. */
+HANGGUARD_API int hangguard_baseline_check(hangguard_baseline *baseline, const char **ret_text);
+
+/* Accepts NULL. */
+HANGGUARD_API void hangguard_baseline_free(hangguard_baseline *baseline);
+
 /* Reads "500ms", "1.5s", "10m", "2h", "1d", "1m30s" or bare seconds. -EINVAL if it is none, -ERANGE past 10 years. */
 HANGGUARD_API int hangguard_parse_duration(const char *text, double *ret_seconds);
 
 /* The outcome's word in records, such as "timed_out". */
 HANGGUARD_API const char *hangguard_outcome_name(hangguard_outcome outcome);
+
+/* What a summary's reason means, as a sentence for a test's failure. */
+HANGGUARD_API const char *hangguard_reason_text(hangguard_reason reason);
 
 /* The library's version, such as "0.1.0". */
 HANGGUARD_API const char *hangguard_version(void);

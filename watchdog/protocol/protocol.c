@@ -1,13 +1,16 @@
 #include "protocol/protocol.h"
 
+#include "base/array.h"
 #include "base/cleanup.h"
 
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
 #define MAX_STRING_BYTES ((size_t)16 * 1024 * 1024)
+#define MAX_INLINE_BYTES 2048
 
 /* Each string is a tag, its text and a NUL. */
 enum {
@@ -15,27 +18,37 @@ enum {
     TAG_TEXT = '+',
 };
 
-/* The last descriptor is the strings' memfd, if the byte after the message says so. */
+/* A packet is the message, a byte that says whether the last descriptor is the strings' memfd, and otherwise the
+ * strings themselves. */
 typedef union control_buffer {
     struct cmsghdr header;
     char bytes[CMSG_SPACE(sizeof(int) * (PROTOCOL_MAX_FDS + 1))];
 } control_buffer;
 
-static int strings_to_memfd(const char *const *strings, size_t count)
+/* Returns the length of the malloc'd bytes, or a negative errno. */
+static ssize_t strings_encode(const char *const *strings, size_t count, char **ret_bytes)
 {
     size_t length = 0;
     for (size_t i = 0; i < count; i++)
         length += 2 + (strings[i] ? strlen(strings[i]) : 0);
     if (length > MAX_STRING_BYTES)
         return -E2BIG;
-    AUTO_FREE char *bytes = malloc(length);
-    if (!bytes)
+    char *out = *ret_bytes = malloc(length + 1);
+    if (!out)
         return -ENOMEM;
-    char *out = bytes;
     for (size_t i = 0; i < count; i++) {
         *out++ = strings[i] ? TAG_TEXT : TAG_NULL;
         out = stpcpy(out, strings[i] ? strings[i] : "") + 1;
     }
+    return (ssize_t)length;
+}
+
+static int memfd_from_bytes(const char *bytes, size_t length)
+{
+    /* Past this limit, the write would end the host with SIGXFSZ. */
+    struct rlimit file_size;
+    if (getrlimit(RLIMIT_FSIZE, &file_size) == 0 && length > file_size.rlim_cur)
+        return -EFBIG;
     AUTO_CLOSE int fd = memfd_create("hangguard-strings", MFD_CLOEXEC);
     ssize_t written = fd < 0 ? -1 : write(fd, bytes, length);
     if (written != (ssize_t)length)
@@ -48,21 +61,25 @@ int message_send(int socket, const void *message, size_t size, const char *const
 {
     if (fd_count > PROTOCOL_MAX_FDS)
         return -EINVAL;
-    char has_strings = (char)(string_count > 0);
-    AUTO_CLOSE int strings_fd = has_strings ? strings_to_memfd(strings, string_count) : -1;
-    if (has_strings && strings_fd < 0)
+    AUTO_FREE char *bytes = NULL;
+    ssize_t length = strings_encode(strings, string_count, &bytes);
+    if (length < 0)
+        return (int)length;
+    char has_memfd = (char)(length > MAX_INLINE_BYTES);
+    AUTO_CLOSE int strings_fd = has_memfd ? memfd_from_bytes(bytes, (size_t)length) : -1;
+    if (has_memfd && strings_fd < 0)
         return strings_fd;
 
-    struct iovec parts[] = {{(void *)message, size}, {&has_strings, 1}};
-    struct msghdr packet = {.msg_iov = parts, .msg_iovlen = 2};
-    size_t fd_bytes = sizeof(int) * (fd_count + (size_t)has_strings);
+    struct iovec parts[] = {{(void *)message, size}, {&has_memfd, 1}, {bytes, has_memfd ? 0 : (size_t)length}};
+    struct msghdr packet = {.msg_iov = parts, .msg_iovlen = ARRAY_LENGTH(parts)};
+    size_t fd_bytes = sizeof(int) * (fd_count + (size_t)has_memfd);
     control_buffer control = {
         .header = {.cmsg_len = CMSG_LEN(fd_bytes), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS}};
     if (fd_bytes > 0) {
         char *out = control.bytes + CMSG_LEN(0);
         if (fd_count > 0)
             out = mempcpy(out, fds, sizeof(int) * fd_count);
-        if (has_strings)
+        if (has_memfd)
             memcpy(out, &strings_fd, sizeof(int));
         packet.msg_control = &control;
         packet.msg_controllen = CMSG_SPACE(fd_bytes);
@@ -101,8 +118,16 @@ static int strings_from_memfd(int fd, attachments *ret_attachments)
     return strings_decode(ret_attachments->storage, (size_t)file.st_size, ret_attachments);
 }
 
+static int strings_from_packet(const char *bytes, size_t length, attachments *ret_attachments)
+{
+    ret_attachments->storage = malloc(length);
+    if (!ret_attachments->storage)
+        return -ENOMEM;
+    return strings_decode(memcpy(ret_attachments->storage, bytes, length), length, ret_attachments);
+}
+
 /* Returns the strings' memfd, or -1. */
-static int descriptors_collect(struct msghdr *packet, bool has_strings, attachments *ret_attachments)
+static int descriptors_collect(struct msghdr *packet, bool has_memfd, attachments *ret_attachments)
 {
     const struct cmsghdr *header = CMSG_FIRSTHDR(packet);
     size_t count = header && header->cmsg_type == SCM_RIGHTS ? (header->cmsg_len - CMSG_LEN(0)) / sizeof(int) : 0;
@@ -110,7 +135,7 @@ static int descriptors_collect(struct msghdr *packet, bool has_strings, attachme
     for (size_t i = 0; i < count; i++) {
         int fd;
         memcpy(&fd, CMSG_DATA(header) + i * sizeof fd, sizeof fd);
-        if (has_strings && i == count - 1)
+        if (has_memfd && i == count - 1)
             strings_fd = fd;
         else if (i < PROTOCOL_MAX_FDS)
             ret_attachments->fds[ret_attachments->fd_count++] = fd;
@@ -123,25 +148,28 @@ static int descriptors_collect(struct msghdr *packet, bool has_strings, attachme
 int message_receive(int socket, void *ret_message, size_t size, attachments *ret_attachments)
 {
     *ret_attachments = (attachments){0};
-    char has_strings = 0;
-    struct iovec parts[] = {{ret_message, size}, {&has_strings, 1}};
+    char has_memfd = 0;
+    char bytes[MAX_INLINE_BYTES];
+    struct iovec parts[] = {{ret_message, size}, {&has_memfd, 1}, {bytes, sizeof bytes}};
     control_buffer control;
     struct msghdr packet = {
-        .msg_iov = parts, .msg_iovlen = 2, .msg_control = &control, .msg_controllen = sizeof control};
+        .msg_iov = parts, .msg_iovlen = ARRAY_LENGTH(parts), .msg_control = &control, .msg_controllen = sizeof control};
     ssize_t length = TEMP_FAILURE_RETRY(recvmsg(socket, &packet, MSG_DONTWAIT | MSG_CMSG_CLOEXEC));
     if (length <= 0)
         return length == 0 || errno == ECONNRESET ? -EPIPE : -errno;
-    AUTO_CLOSE int strings_fd = descriptors_collect(&packet, has_strings, ret_attachments);
+    AUTO_CLOSE int strings_fd = descriptors_collect(&packet, has_memfd, ret_attachments);
 
     int result = 0;
     if ((size_t)length < sizeof(uint32_t) || *(const uint32_t *)ret_message != PROTOCOL_VERSION)
         result = -EPROTONOSUPPORT;
-    else if ((size_t)length != size + 1 || packet.msg_flags & MSG_TRUNC)
+    else if ((size_t)length <= size || packet.msg_flags & MSG_TRUNC)
         result = -EBADMSG;
     else if (packet.msg_flags & MSG_CTRUNC)
         result = -EMFILE;
-    else if (has_strings)
+    else if (has_memfd)
         result = strings_from_memfd(strings_fd, ret_attachments);
+    else if ((size_t)length > size + 1)
+        result = strings_from_packet(bytes, (size_t)length - size - 1, ret_attachments);
     if (result < 0)
         attachments_free(ret_attachments);
     return result;

@@ -1,14 +1,16 @@
-/* Messages between libhangguard and its supervisor: one reply for each request, on a SEQPACKET socket. Strings travel
- * in a memfd beside the message, because a command line and an environment can outgrow any packet. */
+/* Messages between libhangguard and its supervisor, on a SEQPACKET socket. Each request has one reply, but for a
+ * renewal, which comes once a test and must cost next to nothing. Short strings follow in the packet; long ones travel
+ * in a memfd, because a command line and an environment can outgrow any packet. */
 #ifndef HANGGUARD_PROTOCOL_PROTOCOL_H
 #define HANGGUARD_PROTOCOL_PROTOCOL_H
 
 #include "hangguard.h"
+#include "proc/stat.h"
 
 #include <stdbool.h>
 
 /* Raise it with any change to this file or to the public structs in it. */
-#define PROTOCOL_VERSION 1
+#define PROTOCOL_VERSION 2
 
 enum {
     /* Where the supervisor finds its end of the socket. */
@@ -17,22 +19,30 @@ enum {
     PROTOCOL_MAX_FDS = HANGGUARD_MAX_FDS + 4,
     /* As a spawn's target: not a descriptor of the child, but its working directory. */
     PROTOCOL_TARGET_DIRECTORY = -1,
+    /* In one reply. */
+    PROTOCOL_MAX_ORPHANS = 32,
 };
 
 /* With the strings and descriptors that each one carries. A list of strings ends in NULL. */
 typedef enum request_kind {
-    REQUEST_OPEN,  /* test, report, timeout_setting, keep list; summary_fd if any. The reply has hangguard_fd. */
+    REQUEST_OPEN,  /* test, report, timeout_setting, keep_setting, keep list; summary_fd if any. The reply has
+                      hangguard_fd. */
     REQUEST_SPAWN, /* name, directory, argv list, env list; a descriptor for each target */
     REQUEST_ADOPT,
     REQUEST_WAIT,
     REQUEST_SIGNAL,
     REQUEST_RENEW, /* test */
+    REQUEST_RENEW_PROCESS,
     REQUEST_PAUSE,
     REQUEST_RESUME,
     REQUEST_SWEEP,
     REQUEST_CANCEL,
     REQUEST_DIAGNOSIS, /* the reply has the text */
     REQUEST_EMIT,      /* event, fields */
+    REQUEST_CLAIM,
+    REQUEST_TIME_OUT,
+    REQUEST_SWEEP_OWNED,
+    REQUEST_ORPHANS,
     REQUEST_CLOSE,
     REQUEST_KIND_COUNT,
 } request_kind;
@@ -47,10 +57,17 @@ typedef struct request {
         struct {
             pid_t host;
             uint32_t leaks;
+            uint32_t flags;
+            double last_call_s;
             double grace_s;
             double outer_guard_s;
             double evidence_s;
         } open;
+        struct {
+            uint32_t leaks;
+            uint32_t count;
+            hangguard_owner owners[HANGGUARD_MAX_OWNERS];
+        } owned;
         int targets[PROTOCOL_MAX_FDS];
         pid_t pid;
         int signal;
@@ -64,7 +81,15 @@ typedef struct reply {
     union {
         hangguard_error error;
         hangguard_exit exit; /* after a spawn or an adoption, only `process` and `pid` */
-        hangguard_summary summary;
+        struct {
+            proc_id keeper;
+            proc_id supervisor;
+        } opened;
+        struct {
+            hangguard_summary summary;
+            bool lingers; /* the supervisor stays until the host is dead */
+        } closed;
+        proc_id orphans[PROTOCOL_MAX_ORPHANS]; /* as many as the result says */
     };
 } reply;
 

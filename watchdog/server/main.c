@@ -13,8 +13,9 @@
 
 static int opening_read(opening *result, const request *first, const attachments *attached, hangguard_error *ret_error)
 {
-    size_t keep_index = 3;
+    size_t keep_index = 4;
     const char *timeout_setting = attachments_string(attached, 2);
+    const char *keep_setting = attachments_string(attached, 3);
     result->scope = (scope_settings){
         .grace = nanos_from_option(first->open.grace_s, DEFAULT_GRACE),
         .margin = nanos_from_option(first->open.outer_guard_s, DEFAULT_MARGIN),
@@ -22,10 +23,14 @@ static int opening_read(opening *result, const request *first, const attachments
         .leaks = first->open.leaks,
         .keep = attachments_list(attached, &keep_index),
         .timeout_setting = timeout_setting ? timeout_setting : "timeout_s or HANGGUARD_TIMEOUT",
-        .keep_setting = "the keep pattern",
+        .keep_setting = keep_setting ? keep_setting : "the keep pattern",
+        .observe = first->open.flags & HANGGUARD_OBSERVE,
         .summary_fd = attached->fd_count > 0 ? attached->fds[0] : 0,
     };
     result->timeout = nanos_from_option(first->seconds, NOT_GIVEN);
+    result->leaks = first->open.leaks;
+    result->flags = first->open.flags;
+    result->last_call = nanos_from_option(first->open.last_call_s, 0);
     result->test = attachments_string(attached, 0);
 
     int error = limit_rules_read(&result->rules, ret_error);
@@ -39,9 +44,18 @@ static int opening_read(opening *result, const request *first, const attachments
     /* Read before the check, so that it cannot be a successor to the host's pid. */
     if (proc_stat_read(first->open.host, &result->host) != 0 || getppid() != first->open.host)
         return FAILURE(ret_error, -ESRCH, "the supervisor is not a child of its host");
-    if (pipe2(result->results_pipe, O_CLOEXEC | O_NONBLOCK) < 0)
-        return FAILURE(ret_error, -EMFILE, "cannot make a pipe: %s", strerror(errno));
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, result->results_sockets) < 0)
+        return FAILURE(ret_error, -EMFILE, "cannot make a socket: %s", strerror(errno));
     return 0;
+}
+
+/* Returns in a child that is no longer the host's. */
+static int detach(hangguard_error *ret_error)
+{
+    pid_t pid = fork();
+    if (pid > 0)
+        _exit(0);
+    return pid == 0 ? 0 : FAILURE(ret_error, -EAGAIN, "cannot start the supervisor: %s", strerror(errno));
 }
 
 static bool was_started_by_library(void)
@@ -77,6 +91,10 @@ int main(int argc, char **argv)
         error_describe(&refusal.error, "the supervisor cannot read its first message: %s", strerror(-refusal.result));
     else
         refusal.result = opening_read(&settled, &first, &attached, &refusal.error);
+    /* Not before the report is open, which may be /dev/fd/N; and not after a fork, which would hold them a while. */
+    descriptors_drop_inherited();
+    if (refusal.result == 0 && settled.flags & HANGGUARD_DETACH)
+        refusal.result = detach(&refusal.error);
     if (refusal.result == 0)
         backstop_keep(&settled.scope, server_run, &settled);
     message_send(PROTOCOL_SOCKET_FD, &refusal, sizeof refusal, NULL, 0, NULL, 0);

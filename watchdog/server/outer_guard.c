@@ -1,5 +1,6 @@
 #include "server/outer_guard.h"
 
+#include "proc/signal.h"
 #include "supervisor/conclusion.h"
 
 #include <sys/ptrace.h>
@@ -22,25 +23,68 @@ static void host_hold(engine *engine, member *host)
         engine->roster.unreaped = host->result.pid;
 }
 
-void outer_guard_fire(server *self)
+static hang_cause outer_cause(const server *self)
 {
-    engine *engine = self->engine;
-    while (!TAILQ_EMPTY(&engine->takedowns))
-        takedown_abandon(TAILQ_FIRST(&engine->takedowns));
-
-    takedown_order order = takedown_order_for(engine, HANGGUARD_TIMED_OUT);
-    order.plan.grace = 0;
-    order.target = host_enrol(self);
-    order.before_kill = host_hold;
-    order.hang = (hang_cause){
+    return (hang_cause){
         .layer = HANGGUARD_LAYER_OUTER,
-        .limit = {.length = nanos_add(self->wards.latest_limit.length, engine->scope->margin),
+        .limit = {.length = nanos_add(self->wards.latest_limit.length, self->engine->scope->margin),
                   .is_default = self->wards.latest_limit.is_default},
         .name = self->opening->host.name,
     };
-    takedown_start(&self->sweep, engine, &order);
+}
+
+static takedown_order killing_prepare(server *self)
+{
+    while (!TAILQ_EMPTY(&self->engine->takedowns))
+        takedown_abandon(TAILQ_FIRST(&self->engine->takedowns));
+    followed_look_closely(&self->followed);
+    takedown_order order = server_order(self, HANGGUARD_TIMED_OUT);
+    order.plan.grace = 0;
+    return order;
+}
+
+void outer_guard_fire(server *self)
+{
+    engine *engine = self->engine;
+    takedown_order order = killing_prepare(self);
+    order.target = host_enrol(self);
+    order.before_kill = host_hold;
+    if (server_is_in_last_call(self))
+        order.plan.evidence = 0;
+    else
+        order.hang = outer_cause(self);
+    takedown_start(&self->outer, engine, &order);
     engine_finish_takedowns(engine);
     conclusion_write(engine);
+}
+
+static void start_with_host_as_witness(server *self, takedown_order order)
+{
+    order.hang = outer_cause(self);
+    order.hang.witnesses = &self->opening->host.id;
+    order.hang.witness_count = 1;
+    takedown_start(&self->outer, self->engine, &order);
+}
+
+void outer_guard_warn(server *self)
+{
+    start_with_host_as_witness(self, killing_prepare(self));
+    engine_finish_takedowns(self->engine);
+}
+
+void outer_guard_observe(server *self)
+{
+    self->has_observed_outer_deadline = true;
+    takedown_abandon(&self->outer);
+    followed_look_closely(&self->followed);
+    start_with_host_as_witness(self, server_order(self, HANGGUARD_TIMED_OUT));
+}
+
+void outer_guard_see_off(server *self)
+{
+    while (!death_watch_has_fired(&self->host_death) && clock_now() < self->last_call_end)
+        engine_wait(self->engine, nanos_min(self->last_call_end, death_watch_next(&self->host_death, clock_now())));
+    proc_signal(self->opening->host.id, SIGKILL, false);
 }
 
 void outer_guard_mourn(server *self)
@@ -48,10 +92,15 @@ void outer_guard_mourn(server *self)
     engine *engine = self->engine;
     engine->tally->command_status = STATUS_UNKNOWN;
     member *host = host_enrol(self);
-    takedown ending;
-    takedown_order order = takedown_order_for(engine, HANGGUARD_CANCELLED);
-    takedown_start(&ending, engine, &order);
-    if (ending.in_progress)
+    /* What the host has started since the last look is ours only while the host lives, as it does after an exec. */
+    followed_look_closely(&self->followed);
+    /* A sweep that keeps its processes is about to let go of them, and no host is left to want that. */
+    if (self->sweep.order.only_look)
+        takedown_abandon(&self->sweep);
+    takedown_abandon(&self->outer);
+    takedown_order order = server_order(self, HANGGUARD_CANCELLED);
+    takedown_start(&self->outer, engine, &order);
+    if (self->outer.in_progress)
         engine_say(engine, "hangguard: process %d left its scope open", (int)self->opening->host.id.pid);
     engine_finish_takedowns(engine);
 

@@ -1,7 +1,7 @@
 #include "server/server.h"
 
-#include "base/descriptors.h"
 #include "server/outer_guard.h"
+#include "server/requests.h"
 #include "supervisor/backstop.h"
 #include "supervisor/conclusion.h"
 
@@ -12,49 +12,89 @@
 /* A host that has its result may read the report or the log at once, so they get this long to catch up. */
 #define CATCH_UP_LIMIT (250 * MILLISECOND)
 
-static void results_flag_update(const server *self, bool *is_raised)
+enum {
+    /* More than the socket holds, so that no deadline is judged while its renewal waits there. */
+    MAX_REQUESTS_PER_TURN = 1024
+};
+
+typedef enum server_end {
+    END_CLOSED,
+    END_HOST_GONE,
+    END_KEEPER_GONE,
+    END_OUTER_DEADLINE,
+} server_end;
+
+nanos server_outer_deadline(const server *self)
 {
-    bool has_result = wards_first_done(&self->wards) != NULL;
+    if (server_is_in_last_call(self))
+        return self->last_call_end;
+    if (self->is_closing || self->has_observed_outer_deadline || self->limit.length == NEVER)
+        return NEVER;
+    const engine *engine = self->engine;
+    return stopwatch_when(&engine->stopwatch, nanos_add(wards_latest_deadline(&self->wards), engine->scope->margin));
+}
+
+takedown_order server_order(const server *self, hangguard_outcome fate)
+{
+    takedown_order order = takedown_order_for(self->engine, fate);
+    /* A daemon that is left to the host cannot be told from the host's own children. */
+    order.spares_any_match = self->opening->flags & HANGGUARD_FOLLOW;
+    return order;
+}
+
+static void results_flag_set(server *self, bool wanted)
+{
     char byte = 0;
-    if (has_result && !*is_raised)
-        *is_raised = write(self->opening->results_pipe[1], &byte, 1) == 1;
-    else if (!has_result && *is_raised)
-        *is_raised = read(self->opening->results_pipe[0], &byte, 1) != 1;
+    if (wanted && !self->has_raised_results_flag)
+        self->has_raised_results_flag = write(self->opening->results_sockets[1], &byte, 1) == 1;
+    else if (!wanted && self->has_raised_results_flag)
+        self->has_raised_results_flag = read(self->opening->results_sockets[0], &byte, 1) != 1;
+}
+
+static void output_catch_up(engine *engine)
+{
+    nanos deadline = clock_now() + CATCH_UP_LIMIT;
+    if (engine->recorder.outlet)
+        outlet_flush(engine->recorder.outlet, CATCH_UP_LIMIT, deadline);
+    outlet_flush(engine->messages, CATCH_UP_LIMIT, deadline);
 }
 
 static void call_answer(server *self, int result)
 {
     call *call = &self->call;
-    engine *engine = self->engine;
-    if (call->request.kind != REQUEST_EMIT && call->request.kind != REQUEST_RENEW) {
-        nanos deadline = clock_now() + CATCH_UP_LIMIT;
-        if (engine->recorder.outlet)
-            outlet_flush(engine->recorder.outlet, CATCH_UP_LIMIT, deadline);
-        outlet_flush(engine->messages, CATCH_UP_LIMIT, deadline);
-    }
+    attachments_free(&call->attached);
+    watch_free(&call->exec_watch);
+    if (call->request.kind != REQUEST_EMIT && call->request.kind != REQUEST_RENEW)
+        output_catch_up(self->engine);
     call->reply.version = PROTOCOL_VERSION;
     call->reply.result = result;
-    attachments_free(&call->attached);
     /* If this fails the host is gone, which the loop finds out by itself. */
-    message_send(PROTOCOL_SOCKET_FD, &call->reply, sizeof call->reply, &call->reply_text, call->reply_text != NULL,
-                 NULL, 0);
+    if (call->request.kind != REQUEST_RENEW)
+        message_send(PROTOCOL_SOCKET_FD, &call->reply, sizeof call->reply, &call->reply_text, call->reply_text != NULL,
+                     NULL, 0);
     *call = (struct call){.deadline = NEVER};
 }
 
-/* False if the host has hung up. */
-static bool call_receive(server *self)
+/* Takes in renewals until a request comes that wants an answer. False if the host has hung up. */
+static bool requests_receive(server *self)
 {
-    call incoming = {.is_open = true, .deadline = NEVER};
-    int result = message_receive(PROTOCOL_SOCKET_FD, &incoming.request, sizeof incoming.request, &incoming.attached);
-    if (result == -EAGAIN || result == -EPIPE)
-        return result == -EAGAIN;
-    if (self->call.is_open) { /* two threads share the scope, and no reply could be told from another */
-        attachments_free(&incoming.attached);
-        return false;
+    for (int count = 0; count < MAX_REQUESTS_PER_TURN; count++) {
+        call next = {.is_open = true, .deadline = NEVER};
+        int result = message_receive(PROTOCOL_SOCKET_FD, &next.request, sizeof next.request, &next.attached);
+        if (result == -EAGAIN || result == -EPIPE)
+            return result == -EAGAIN;
+        if (self->call.is_open) { /* two threads share the scope, and no reply could be told from another */
+            attachments_free(&next.attached);
+            return false;
+        }
+        self->call = next;
+        if (next.request.kind == REQUEST_RENEW) /* even if its name was lost */
+            call_answer(self, request_handle(self));
+        else if (result < 0)
+            call_answer(self, result);
+        else
+            break;
     }
-    self->call = incoming;
-    if (result < 0)
-        call_answer(self, result);
     return true;
 }
 
@@ -65,78 +105,121 @@ static void signal_take(server *self)
     if (!engine->tally->cancel_signal)
         engine->tally->cancel_signal = engine->signal;
     engine->signal = 0;
-    takedown_order order = takedown_order_for(engine, HANGGUARD_CANCELLED);
+    followed_look_closely(&self->followed);
+    takedown_order order = server_order(self, HANGGUARD_CANCELLED);
     if (!self->cancellation.in_progress)
         takedown_start(&self->cancellation, engine, &order);
 }
 
-typedef enum server_end {
-    END_CLOSED,
-    END_HOST_GONE,
-    END_KEEPER_GONE,
-    END_OUTER_DEADLINE,
-} server_end;
+static nanos next_turn(server *self)
+{
+    nanos next = nanos_min(wards_next(&self->wards), death_watch_next(&self->host_death, clock_now()));
+    next = nanos_min(next, followed_advance(&self->followed));
+    return nanos_min(next, nanos_min(self->call.deadline, server_outer_deadline(self)));
+}
 
-static server_end serve(server *self, watch *socket, death_watch *host_death)
+/* The flag comes first, so that the host hears of it before the killing unblocks any of its threads. */
+static void last_call_begin(server *self)
+{
+    results_flag_set(self, true);
+    outer_guard_warn(self);
+    self->last_call_end = nanos_add(clock_now(), self->opening->last_call);
+    if (self->call.is_open)
+        call_answer(self, -ETIME);
+}
+
+static server_end serve(server *self)
 {
     engine *engine = self->engine;
-    for (bool flag_is_raised = false;;) {
-        nanos next = nanos_min(wards_next(&self->wards), death_watch_next(host_death, clock_now()));
-        engine_wait(engine, nanos_min(next, nanos_min(self->call.deadline, server_outer_deadline(self))));
+    for (;;) {
+        engine_wait(engine, next_turn(self));
         if (engine->signal)
             signal_take(self);
         if (engine_lost_keeper(engine))
             return END_KEEPER_GONE;
         /* The socket alone will not do: it stays open while a forked copy of the host lives. */
-        if ((watch_take_ready(socket) && !call_receive(self)) || death_watch_has_fired(host_death))
+        if ((watch_take_ready(self->socket) && !requests_receive(self)) || death_watch_has_fired(&self->host_death))
             return END_HOST_GONE;
         wards_advance(&self->wards);
 
-        int result = self->call.is_open ? server_handle(self) : CALL_PENDING;
-        results_flag_update(self, &flag_is_raised);
+        int result = self->call.is_open ? request_handle(self) : CALL_PENDING;
+        results_flag_set(self, server_is_in_last_call(self) || wards_first_done(&self->wards));
         if (result != CALL_PENDING && self->is_closing)
             return END_CLOSED;
-        if (clock_now() >= server_outer_deadline(self))
-            return END_OUTER_DEADLINE;
-        if (result != CALL_PENDING)
+        if (clock_now() >= server_outer_deadline(self)) {
+            if (engine->scope->observe)
+                outer_guard_observe(self);
+            else if (self->opening->last_call > 0 && !server_is_in_last_call(self))
+                last_call_begin(self);
+            else
+                return END_OUTER_DEADLINE;
+        }
+        if (result != CALL_PENDING && self->call.is_open)
             call_answer(self, result);
     }
 }
 
+/* Answers the first request. */
+static bool server_open(server *self)
+{
+    engine *engine = self->engine;
+    const opening *opening = self->opening;
+    engine->recorder.test = opening->test ? strdup(opening->test) : NULL;
+    self->limit = time_limit_choose(&opening->rules, self->timeout, NULL, (const char *const *)environ);
+    wards_init(&self->wards, engine, self->limit);
+    self->host_death = death_watch_start(&engine->loop, opening->host.id);
+    self->socket = watch_new(&engine->loop, PROTOCOL_SOCKET_FD);
+    proc_stat keeper;
+    proc_stat supervisor;
+    if (!self->socket || proc_stat_read(engine->keeper, &keeper) != 0 || proc_stat_read(getpid(), &supervisor) != 0)
+        return false;
+    if (opening->flags & HANGGUARD_FOLLOW && followed_start(&self->followed, engine, &opening->host) < 0)
+        return false;
+    reply opened = {.version = PROTOCOL_VERSION, .opened = {.keeper = keeper.id, .supervisor = supervisor.id}};
+    message_send(PROTOCOL_SOCKET_FD, &opened, sizeof opened, NULL, 0, &opening->results_sockets[0], 1);
+    return true;
+}
+
+/* What is no longer served must not wake the loop. */
+static void watches_stop(server *self)
+{
+    watch_free(&self->socket);
+    watch_free(&self->call.exec_watch);
+    ward *each;
+    TAILQ_FOREACH (each, &self->wards.all, link)
+        death_watch_stop(&each->death);
+}
+
+static void server_close(server *self)
+{
+    self->call.reply.closed.summary = conclusion_write(self->engine);
+    self->call.reply.closed.lingers = server_is_in_last_call(self);
+    call_answer(self, 0);
+    if (server_is_in_last_call(self))
+        outer_guard_see_off(self);
+}
+
 void server_run(engine *engine, void *context)
 {
-    const opening *opening = context;
-    descriptors_drop_inherited();
-    engine->recorder.test = opening->test ? strdup(opening->test) : NULL;
+    /* Static, because the engine still refers to its takedowns when this returns. */
     static server self;
+    opening *opening = context;
     self = (server){.engine = engine, .opening = opening, .timeout = opening->timeout, .call.deadline = NEVER};
-    wards_init(&self.wards, engine,
-               time_limit_choose(&opening->rules, opening->timeout, NULL, (const char *const *)environ));
-    death_watch host_death = death_watch_start(&engine->loop, opening->host.id);
-    watch *socket = watch_new(&engine->loop, PROTOCOL_SOCKET_FD);
-    if (!socket) {
-        backstop_wind_up(engine, "cannot watch the host's socket");
+    if (!server_open(&self)) {
+        backstop_wind_up(engine, "cannot watch the host");
         return;
     }
-    message_send(PROTOCOL_SOCKET_FD, &(reply){.version = PROTOCOL_VERSION}, sizeof(reply), NULL, 0,
-                 &opening->results_pipe[0], 1);
-
-    server_end end = serve(&self, socket, &host_death);
-    watch_free(&socket);
-    watch_free(&self.call.exec_watch);
-    death_watch_stop(&host_death);
-    ward *each;
-    TAILQ_FOREACH (each, &self.wards.all, link)
-        death_watch_stop(&each->death);
-
+    server_end end = serve(&self);
+    watches_stop(&self);
     if (end == END_CLOSED) {
-        self.call.reply.summary = conclusion_write(engine);
-        call_answer(&self, 0);
-    } else if (end == END_OUTER_DEADLINE) {
-        outer_guard_fire(&self);
-    } else if (end == END_HOST_GONE) {
-        outer_guard_mourn(&self);
-    } else {
-        backstop_wind_up(engine, "the supervisor's keeper died");
+        server_close(&self);
+        return;
     }
+    death_watch_stop(&self.host_death);
+    if (end == END_OUTER_DEADLINE)
+        outer_guard_fire(&self);
+    else if (end == END_HOST_GONE)
+        outer_guard_mourn(&self);
+    else
+        backstop_wind_up(engine, "the supervisor's keeper died");
 }

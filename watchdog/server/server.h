@@ -3,6 +3,7 @@
 #define HANGGUARD_SERVER_SERVER_H
 
 #include "protocol/protocol.h"
+#include "server/followed.h"
 #include "server/wards.h"
 
 /* What the first request settles. */
@@ -12,7 +13,11 @@ typedef struct opening {
     nanos timeout; /* or NOT_GIVEN */
     const char *test;
     proc_stat host;
-    int results_pipe[2]; /* holds a byte while there is a result to wait for */
+    hangguard_leaks leaks;
+    unsigned flags;
+    nanos last_call;
+    /* Holds a byte while there is a result to wait for. Not a pipe, whose end would not make it readable. */
+    int results_sockets[2];
 } opening;
 
 /* The request being answered. One that must wait is tried again after each turn of the loop. */
@@ -26,30 +31,42 @@ typedef struct call {
     nanos deadline; /* of a wait */
     ward *spawned;
     watch *exec_watch;
+    unsigned rounds; /* of a sweep */
+    unsigned leaked;
 } call;
 
 typedef struct server {
     engine *engine;
-    const opening *opening;
-    nanos timeout; /* as given, or NOT_GIVEN */
+    opening *opening;
+    nanos timeout;    /* as given, or NOT_GIVEN */
+    time_limit limit; /* what follows from that */
     wards wards;
+    followed followed;
+    watch *socket;
+    death_watch host_death;
     takedown sweep;
+    takedown outer;
     takedown cancellation; /* by a signal to the supervisor */
     call call;
     bool is_closing;
+    bool has_raised_results_flag;
+    bool has_observed_outer_deadline; /* since the latest renewal */
+    nanos last_call_end;              /* on the monotonic clock; 0 until the outer deadline */
 } server;
-
-/* A handler's result while it has to wait. */
-#define CALL_PENDING INT32_MAX
 
 /* A supervisor_main, whose context is the `opening`. */
 void server_run(engine *engine, void *context);
 
-/* Works on the open call. Returns its result, or CALL_PENDING. */
-int server_handle(server *self);
-
 /* On the monotonic clock. */
 nanos server_outer_deadline(const server *self);
+
+static inline bool server_is_in_last_call(const server *self)
+{
+    return self->last_call_end != 0;
+}
+
+/* The scope's usual order for a takedown. */
+takedown_order server_order(const server *self, hangguard_outcome fate);
 
 /* A duration of the public interface, where 0 is the default and a negative one is off. */
 static inline nanos nanos_from_option(double seconds, nanos fallback)

@@ -4,15 +4,24 @@
 
 #include "supervisor/takedown.h"
 
+/* The takedown of all wards whose time was up at one moment. The last of them to be removed frees it. */
+typedef struct expiry {
+    takedown takedown;
+    size_t ward_count;
+    pid_t groups[];
+} expiry;
+
 typedef struct ward {
     TAILQ_ENTRY(ward) link;
     member *process;
     time_limit limit;
     bool has_own_limit;
+    bool is_unlimited; /* and alive */
+    bool is_due;
     nanos deadline;    /* on the stopwatch */
     pid_t group;       /* of a spawned one */
     death_watch death; /* of an adopted one */
-    takedown timeout;
+    expiry *expiry;    /* or NULL */
 } ward;
 
 typedef struct wards {
@@ -41,7 +50,13 @@ bool ward_is_done(const ward *candidate);
 /* Restarts all clocks. Wards with no limit of their own get `scope_limit`. */
 void wards_renew(wards *self, time_limit scope_limit);
 
-/* Notices the deaths of adopted processes, and starts the takedown of each ward whose time is up. */
+/* Restarts one clock. False if that process has ended, or is being ended. */
+bool wards_renew_one(wards *self, ward *renewed);
+
+/* On the stopwatch; NEVER while a process with no limit lives. */
+nanos wards_latest_deadline(const wards *self);
+
+/* Notices the deaths of adopted processes, and starts one takedown of the wards whose time is up. */
 void wards_advance(wards *self);
 
 /* When wards_advance is due again, on the monotonic clock. */

@@ -31,16 +31,15 @@ static void announce(engine *engine, const hang_cause *cause)
 
 static inspection *inspection_begin(const hang_cause *cause, const quarry *quarry, nanos deadline)
 {
-    size_t count = 1 + quarry->zombie_count;
+    size_t count = 1 + cause->witness_count + quarry->zombie_count;
     const member *process;
     TAILQ_FOREACH (process, &quarry->members, in_list)
         count++;
     AUTO_FREE proc_id *ids = calloc(count, sizeof *ids);
     if (!ids)
         return NULL;
-    count = 0;
-    if (cause->witness)
-        ids[count++] = cause->witness->id;
+    for (count = 0; count < cause->witness_count; count++)
+        ids[count] = cause->witnesses[count];
     TAILQ_FOREACH (process, &quarry->members, in_list)
         if (!proc_stat_is_dead(&process->stat))
             ids[count++] = process->stat.id;

@@ -12,7 +12,8 @@ typedef struct hang_cause {
     time_limit limit;
     const char *name;
     const char *output_tail;  /* or NULL */
-    const proc_stat *witness; /* or NULL; the first process of the evidence, though it is not to be ended */
+    const proc_id *witnesses; /* the first processes of the evidence, though they are not to be ended */
+    size_t witness_count;
 } hang_cause;
 
 typedef struct hang {

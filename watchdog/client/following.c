@@ -1,0 +1,97 @@
+/* The public functions for processes that the host starts by itself. A test runner calls them several times for each
+ * test, so they ask the supervisor only when there may be something to find. */
+#include "base/cleanup.h"
+#include "client/connection.h"
+#include "proc/tree.h"
+
+#include <fcntl.h>
+#include <sys/wait.h>
+
+enum {
+    /* Past this many new pids, one walk of all processes is cheaper than a look at each. */
+    MAX_PIDS_CHECKED = 64
+};
+
+static int following_check(const hangguard_scope *scope)
+{
+    int result = connection_check(scope);
+    return result == 0 && !(scope->flags & HANGGUARD_FOLLOW) ? -EINVAL : result;
+}
+
+/* The pid of a dead child, 0 if all are alive, or -1 if there is none. It reaps nothing. */
+static pid_t children_peek(void)
+{
+    siginfo_t child = {0};
+    return waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT | __WALL) < 0 ? -1 : child.si_pid;
+}
+
+/* The pid that the kernel gave out last, or 0 where it does not tell. /proc/loadavg will not do: LXCFS fakes it. */
+static pid_t last_pid_read(void)
+{
+    char text[16] = "";
+    AUTO_CLOSE int fd = open("/proc/sys/kernel/ns_last_pid", O_RDONLY | O_CLOEXEC);
+    return fd >= 0 && read(fd, text, sizeof text - 1) > 0 ? (pid_t)strtol(text, NULL, 10) : 0;
+}
+
+static bool may_have_new_descendant(hangguard_scope *scope)
+{
+    if (children_peek() < 0)
+        return false;
+    pid_t before = scope->last_pid_claimed;
+    pid_t last = scope->last_pid_claimed = last_pid_read();
+    if (before <= 0 || last < before || last - before > MAX_PIDS_CHECKED)
+        return true;
+    for (pid_t pid = before + 1; pid <= last; pid++)
+        if (proc_descends_from(pid, scope->host))
+            return true;
+    return false;
+}
+
+static int call_for_owners(hangguard_scope *scope, request_kind kind, const hangguard_owner *owners, size_t count,
+                           hangguard_leaks leaks)
+{
+    int result = following_check(scope);
+    if (result < 0)
+        return result;
+    if (count > HANGGUARD_MAX_OWNERS || (count > 0 && !owners) || (unsigned)leaks > HANGGUARD_LEAKS_KEEP)
+        return -EINVAL;
+    exchange call = {.request = {.kind = kind, .owned = {.leaks = leaks, .count = (uint32_t)count}}};
+    for (size_t i = 0; i < count; i++)
+        if (!(call.request.owned.owners[i] = owners[i]))
+            return -EINVAL;
+    return connection_call(scope, &call);
+}
+
+int hangguard_claim(hangguard_scope *scope, hangguard_owner owner)
+{
+    int result = owner ? following_check(scope) : -EINVAL;
+    if (result < 0 || !may_have_new_descendant(scope))
+        return result;
+    return call_for_owners(scope, REQUEST_CLAIM, &owner, 1, HANGGUARD_LEAKS_KILL);
+}
+
+int hangguard_time_out(hangguard_scope *scope, const hangguard_owner *owners, size_t count)
+{
+    return call_for_owners(scope, REQUEST_TIME_OUT, owners, count, HANGGUARD_LEAKS_KILL);
+}
+
+int hangguard_sweep_owned(hangguard_scope *scope, const hangguard_owner *owners, size_t count, hangguard_leaks leaks)
+{
+    return call_for_owners(scope, REQUEST_SWEEP_OWNED, owners, count, leaks);
+}
+
+int hangguard_reap_orphans(hangguard_scope *scope)
+{
+    int result = following_check(scope);
+    if (result < 0 || children_peek() <= 0)
+        return result;
+    exchange call = {.request.kind = REQUEST_ORPHANS};
+    int count = connection_call(scope, &call);
+    int reaped = 0;
+    for (int i = 0; i < count && i < PROTOCOL_MAX_ORPHANS; i++) {
+        proc_stat same;
+        if (proc_stat_refresh(call.reply.orphans[i], &same) == 0)
+            reaped += waitpid(same.id.pid, NULL, WNOHANG) > 0;
+    }
+    return count < 0 ? count : reaped;
+}

@@ -1,0 +1,269 @@
+#include "server/followed.h"
+
+#include "base/array.h"
+#include "base/cleanup.h"
+#include "proc/tree.h"
+#include "supervisor/recognize.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+#define LOOK_INTERVAL (100 * MILLISECOND)
+
+enum {
+    /* On a machine with very many processes, looking takes this fraction of one processor at most. */
+    LOOK_DUTY_DIVISOR = 50,
+    NO_OWNER = 0,
+};
+
+typedef enum descendant_kind {
+    KIND_ORDINARY,
+    KIND_BYSTANDER,
+    KIND_SERVICE, /* works for the host as a whole, and ends when the host does */
+} descendant_kind;
+
+typedef struct descendant {
+    TAILQ_ENTRY(descendant) link;
+    proc_stat stat;
+    descendant_kind kind;
+    hangguard_owner owner;
+    bool is_orphan; /* proven */
+    bool was_seen;  /* by the latest look */
+} descendant;
+
+static bool looks_like_service(const proc_stat *process)
+{
+    static const char *const names[] = {"orted", "prted", "prte", "hydra_pmi_proxy", "torch_shm_manag"};
+    static const char *const commands[] = {"* -c *from *.resource_tracker import main*",
+                                           "* -c *from multiprocessing.forkserver import main*"};
+    for (size_t i = 0; i < ARRAY_LENGTH(names); i++)
+        if (strcmp(names[i], process->name) == 0)
+            return true;
+    AUTO_FREE const char **arguments = process_arguments(process, clock_now() + COMMAND_LINE_BUDGET);
+    AUTO_FREE char *command = arguments ? arguments_join(arguments, false) : NULL;
+    for (size_t i = 0; command && i < ARRAY_LENGTH(commands); i++)
+        if (fnmatch(commands[i], command, 0) == 0)
+            return true;
+    return false;
+}
+
+static member *member_of(const followed *self, const descendant *process)
+{
+    member *known = roster_by_pid(&self->engine->roster, process->stat.id.pid);
+    return known && known->stat.id.start_ticks == process->stat.id.start_ticks ? known : NULL;
+}
+
+static void member_dismiss(const followed *self, const descendant *process)
+{
+    member *known = member_of(self, process);
+    if (known && !known->list && !known->held)
+        roster_conclude(&self->engine->roster, known);
+}
+
+/* Asked as late as possible, because a process that was just forked still has its parent's command line. That is also
+ * why only the host's own children count: those of a fork server keep its command line for good. */
+static void service_recognize(const followed *self, descendant *process)
+{
+    if (process->kind == KIND_SERVICE || process->is_orphan || process->stat.ppid != self->host.id.pid ||
+        !looks_like_service(&process->stat))
+        return;
+    process->kind = KIND_SERVICE;
+    member_dismiss(self, process);
+}
+
+static bool has_foreign_session(const followed *self, const proc_stat *process)
+{
+    return process->session != self->host.session && process->session != self->first_session;
+}
+
+/* Its parent; or if that is lost, a process of the same session. */
+static descendant *kin_find(const followed *self, const proc_stat *process)
+{
+    bool is_below_host = process->ppid == self->host.id.pid;
+    descendant *each;
+    TAILQ_FOREACH (each, &self->all, link)
+        if (is_below_host ? has_foreign_session(self, process) && each->stat.session == process->session
+                          : each->was_seen && each->stat.id.pid == process->ppid)
+            break;
+    return each;
+}
+
+static descendant *descendant_add(followed *self, const proc_stat *process)
+{
+    descendant *added = malloc(sizeof *added);
+    if (!added)
+        return NULL;
+    *added = (descendant){.stat = *process, .kind = self->has_begun ? KIND_ORDINARY : KIND_BYSTANDER};
+    descendant *kin = self->has_begun ? kin_find(self, process) : NULL;
+    if (kin)
+        service_recognize(self, kin);
+    if (kin && kin->kind != KIND_SERVICE) {
+        added->kind = kin->kind;
+        added->owner = kin->owner;
+    }
+    TAILQ_INSERT_TAIL(&self->all, added, link);
+    return added;
+}
+
+static descendant *descendant_find(const followed *self, proc_id id)
+{
+    descendant *each;
+    TAILQ_FOREACH (each, &self->all, link)
+        if (each->stat.id.pid == id.pid && each->stat.id.start_ticks == id.start_ticks)
+            break;
+    return each;
+}
+
+static void entrust(followed *self, const proc_stat *process)
+{
+    roster *roster = &self->engine->roster;
+    if (proc_stat_is_dead(process) || roster_find(roster, process))
+        return;
+    member *added = roster_add(roster, process, HANGGUARD_ROLE_DESCENDANT, NULL);
+    if (added)
+        roster_entrust(roster, added);
+    else
+        self->error = -ENOMEM;
+    self->newcomers++;
+}
+
+static bool look_visit(const proc_stat *process, void *context)
+{
+    followed *self = context;
+    if (process->id.pid == self->engine->keeper || process->id.pid == getpid())
+        return false;
+    descendant *seen = descendant_find(self, process->id);
+    if (!seen && !(seen = descendant_add(self, process))) {
+        self->error = -ENOMEM;
+        return false;
+    }
+    /* A child of the host is in the host's session, or has founded one. */
+    bool was_never_ours = has_foreign_session(self, process) && process->session != process->id.pid;
+    seen->is_orphan |= process->ppid == self->host.id.pid && (seen->stat.ppid != process->ppid || was_never_ours);
+    seen->stat = *process;
+    seen->was_seen = true;
+    if (seen->kind == KIND_ORDINARY)
+        entrust(self, process);
+    return true;
+}
+
+/* A walk can miss a process whose parent dies meanwhile, so its absence is not enough. */
+static void forget_if_gone(followed *self, descendant *process)
+{
+    proc_stat now;
+    if (process->was_seen || proc_stat_refresh(process->stat.id, &now) != -ESRCH)
+        return;
+    member_dismiss(self, process);
+    TAILQ_REMOVE(&self->all, process, link);
+    free(process);
+}
+
+int followed_look(followed *self)
+{
+    if (!self->engine)
+        return 0;
+    nanos began = clock_now();
+    descendant *each;
+    descendant *next;
+    TAILQ_FOREACH (each, &self->all, link)
+        each->was_seen = false;
+    self->newcomers = 0;
+    self->error = 0;
+    /* Once the host is gone, its pid may be a stranger's. */
+    int result = proc_stat_refresh(self->host.id, &self->host);
+    if (result == 0)
+        result = proc_tree_walk(self->host.id.pid, look_visit, self);
+    TAILQ_FOREACH_SAFE (each, &self->all, link, next)
+        forget_if_gone(self, each);
+    self->next_look = began + nanos_max(LOOK_INTERVAL, (clock_now() - began) * LOOK_DUTY_DIVISOR);
+    if (result == 0)
+        result = self->error;
+    return result < 0 ? result : (int)self->newcomers;
+}
+
+int followed_look_closely(followed *self)
+{
+    int result = followed_look(self);
+    descendant *each;
+    TAILQ_FOREACH (each, &self->all, link)
+        if (each->kind == KIND_ORDINARY)
+            service_recognize(self, each);
+    return result;
+}
+
+int followed_start(followed *self, engine *engine, const proc_stat *host)
+{
+    *self = (followed){.engine = engine, .host = *host, .first_session = host->session};
+    TAILQ_INIT(&self->all);
+    int result = followed_look(self);
+    self->has_begun = true;
+    return result;
+}
+
+nanos followed_advance(followed *self)
+{
+    if (self->engine && clock_now() >= self->next_look)
+        followed_look(self);
+    return self->engine ? self->next_look : NEVER;
+}
+
+int followed_claim(followed *self, hangguard_owner owner)
+{
+    int count = 0;
+    descendant *each;
+    TAILQ_FOREACH (each, &self->all, link) {
+        if (each->kind == KIND_ORDINARY && each->owner == NO_OWNER) {
+            each->owner = owner;
+            count += !proc_stat_is_dead(&each->stat);
+        }
+    }
+    return count;
+}
+
+static bool is_owned_by(const descendant *process, const hangguard_owner *owners, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (process->owner == owners[i])
+            return true;
+    return count == 0;
+}
+
+int followed_select(const followed *self, const hangguard_owner *owners, size_t owner_count, member ***ret_members)
+{
+    size_t capacity = 1;
+    const descendant *each;
+    TAILQ_FOREACH (each, &self->all, link)
+        capacity++;
+    member **members = *ret_members = calloc(capacity, sizeof(member *));
+    if (!members)
+        return -ENOMEM;
+    int count = 0;
+    TAILQ_FOREACH (each, &self->all, link) {
+        member *known = is_owned_by(each, owners, owner_count) ? member_of(self, each) : NULL;
+        if (known && known->standing == STANDING_ORDINARY && !known->list)
+            members[count++] = known;
+    }
+    return count;
+}
+
+size_t followed_others(const followed *self, const hangguard_owner *owners, size_t owner_count, proc_id *ret_others,
+                       size_t capacity)
+{
+    size_t count = 0;
+    const descendant *each;
+    TAILQ_FOREACH (each, &self->all, link)
+        if (count < capacity && each->kind == KIND_ORDINARY && !proc_stat_is_dead(&each->stat) &&
+            !is_owned_by(each, owners, owner_count))
+            ret_others[count++] = each->stat.id;
+    return count;
+}
+
+int followed_dead_orphans(const followed *self, proc_id *ret_orphans, int capacity)
+{
+    int count = 0;
+    const descendant *each;
+    TAILQ_FOREACH (each, &self->all, link)
+        if (count < capacity && each->is_orphan && proc_stat_is_dead(&each->stat))
+            ret_orphans[count++] = each->stat.id;
+    return count;
+}

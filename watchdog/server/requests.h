@@ -1,0 +1,25 @@
+/* One handler for each request of the library. Each works on the server's open call, and returns what the library's
+ * function returns, or CALL_PENDING to be called again after the next turn of the loop. */
+#ifndef HANGGUARD_SERVER_REQUESTS_H
+#define HANGGUARD_SERVER_REQUESTS_H
+
+#include "server/server.h"
+
+#define CALL_PENDING INT32_MAX
+
+/* Picks the handler. */
+int request_handle(server *self);
+
+/* process_requests.c */
+int handle_spawn(server *self);
+int handle_adopt(server *self);
+int handle_wait(server *self);
+int handle_signal(server *self);
+int handle_renew_process(server *self);
+
+/* sweep_requests.c */
+int handle_sweep_or_cancel(server *self);
+int handle_time_out(server *self);
+int handle_sweep_owned(server *self);
+
+#endif
