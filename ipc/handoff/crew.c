@@ -137,7 +137,9 @@ static int timeout_failure(const crew *workers, unsigned reaped)
     }
     if (late_count > 1)
         return FAIL(FAILURE_TIMEOUT, "worker-%u and %u more did not answer in time", late, late_count - 1);
-    return FAIL(FAILURE_TIMEOUT, "worker-%u did not %s in time", late, late_count ? "answer" : "finish");
+    if (late_count == 0 && !workers->members[reaped].may_end)
+        return FAIL(FAILURE_TIMEOUT, "the exporter's own part of a round took too long");
+    return FAIL(FAILURE_TIMEOUT, "worker-%u did not %s in time", late, late_count ? "answer" : "exit");
 }
 
 static int end_judge(crew *workers, unsigned worker)

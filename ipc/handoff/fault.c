@@ -180,7 +180,7 @@ const fault faults[] = {
     },
 };
 
-const size_t fault_count = COUNT_OF(faults);
+_Static_assert(COUNT_OF(faults) == FAULT_COUNT, "FAULT_COUNT is the length of the table");
 
 static bool is_planned(const trial *plan, fault_moment moment)
 {

@@ -32,8 +32,8 @@ typedef struct fault {
     fault_ending ending;
 } fault;
 
+#define FAULT_COUNT 10
 extern const fault faults[];
-extern const size_t fault_count;
 
 /* Injects the trial's fault, if this is its victim and its moment. */
 int fault_chance(importer *self, fault_moment moment);

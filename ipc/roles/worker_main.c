@@ -16,7 +16,7 @@ static int setup_receive(importer *self)
     if (setup.header.type != MESSAGE_SETUP)
         return message_unexpected(&setup);
     const trial *plan = &space.plan;
-    if (plan->scenario >= scenario_count || (plan->fault != NO_FAULT && plan->fault >= fault_count) ||
+    if (plan->scenario >= SCENARIO_COUNT || (plan->fault != NO_FAULT && plan->fault >= FAULT_COUNT) ||
         plan->backend >= BACKEND_COUNT || !backends[plan->backend] ||
         !backends[plan->backend]->memory[scenarios[plan->scenario]->memory])
         return FAIL(FAILURE_PROTOCOL, "a message is garbled: it names no known scenario, fault or backend");

@@ -53,16 +53,22 @@ void display_heading(const char *backend_text, uint64_t seed)
     fflush(stdout);
 }
 
+/* A job in the background would write over the prompt. */
+static bool is_watched(void)
+{
+    pid_t foreground = tcgetpgrp(STDERR_FILENO);
+    return isatty(STDERR_FILENO) && (foreground < 0 || foreground == getpgrp());
+}
+
 void display_progress(const char *label, const board *shared)
 {
-    /* While nothing moves, the line is wiped: a supervisor may be about to write of a hang. */
     uint64_t handoffs = shared->counts.handoffs;
     if (stopwatch_now() - progress.shown_at < PROGRESS_INTERVAL_S)
         return;
+    /* While nothing moves, the line is wiped: a supervisor may be about to write of a hang. */
     if (handoffs == progress.handoffs && stopwatch_now() - progress.shown_at > 5 * PROGRESS_INTERVAL_S)
         display_progress_clear();
-    /* This fails for what is no terminal, and differs for a job in the background. */
-    if (handoffs == progress.handoffs || tcgetpgrp(STDERR_FILENO) != getpgrp())
+    if (handoffs == progress.handoffs || !is_watched())
         return;
 
     struct winsize window = {0};

@@ -129,22 +129,22 @@ static int parse_backend(const option_spec *spec, const char *text, void *field)
 
 static int parse_scenario(const option_spec *spec, const char *text, void *field)
 {
-    return name_find(spec, text, (name_list){scenario_count, scenario_name, "all", ALL_SCENARIOS}, field);
+    return name_find(spec, text, (name_list){SCENARIO_COUNT, scenario_name, "all", ALL_SCENARIOS}, field);
 }
 
 static int parse_fault(const option_spec *spec, const char *text, void *field)
 {
-    return name_find(spec, text, (name_list){fault_count, fault_name, "random", RANDOM_FAULT}, field);
+    return name_find(spec, text, (name_list){FAULT_COUNT, fault_name, "random", RANDOM_FAULT}, field);
 }
 
 static int show_list(const option_spec *spec, const char *text, void *field)
 {
     (void)spec, (void)text, (void)field;
     puts("scenarios:");
-    for (size_t i = 0; i < scenario_count; i++)
+    for (size_t i = 0; i < SCENARIO_COUNT; i++)
         printf("  %-18s %s\n", scenarios[i]->name, scenarios[i]->summary);
     puts("\nfaults, each with the exit status that it must end in:");
-    for (size_t i = 0; i < fault_count; i++)
+    for (size_t i = 0; i < FAULT_COUNT; i++)
         printf("  %-18s %3d  %s\n", faults[i].name, faults[i].ending.status, faults[i].summary);
     return 1;
 }
@@ -225,11 +225,11 @@ static int settings_check(const settings *asked)
 {
     if (asked->given.rounds && asked->duration_s > 0)
         return FAIL(FAILURE_USAGE, "--rounds and --duration exclude each other");
-    bool may_hang = asked->fault < fault_count ? faults[asked->fault].ending.status == HANGGUARD_STATUS_TIMEOUT
+    bool may_hang = asked->fault < FAULT_COUNT ? faults[asked->fault].ending.status == HANGGUARD_STATUS_TIMEOUT
                                                : asked->soak || asked->fault == RANDOM_FAULT;
     if (may_hang && timeout_is_off(&asked->clocks))
         return FAIL(FAILURE_USAGE, "with a timeout of 0, nothing would end an injected hang");
-    if (asked->scenario < scenario_count && asked->fault < fault_count &&
+    if (asked->scenario < SCENARIO_COUNT && asked->fault < FAULT_COUNT &&
         !scenario_suits(scenarios[asked->scenario], &faults[asked->fault]))
         return FAIL(FAILURE_USAGE,
                     "the fault %s has no meaning in the scenario %s; leave out --scenario for one that suits",

@@ -8,7 +8,6 @@
 
 #include <fcntl.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 static outcome scenario_play(overseer *runner, uint32_t scenario_index)
@@ -26,13 +25,9 @@ static outcome scenario_play(overseer *runner, uint32_t scenario_index)
 static hangguard_verdict scenarios_run(overseer *runner)
 {
     hangguard_verdict verdict = failure_to_verdict(FAILURE_NONE);
-    outcome *outcomes = calloc(scenario_count, sizeof *outcomes);
-    if (!outcomes) {
-        failure_set(FAILURE_WATCHDOG, "cannot list the scenarios: %m");
-        return verdict;
-    }
+    outcome outcomes[SCENARIO_COUNT];
     size_t count = 0, skipped = 0;
-    for (uint32_t index = 0; index < scenario_count && !interrupt_signal(); index++) {
+    for (uint32_t index = 0; index < SCENARIO_COUNT && !interrupt_signal(); index++) {
         if (!settings_select(&runner->asked, index, runner->asked.fault))
             continue;
         outcome *ended = &outcomes[count++];
@@ -51,7 +46,6 @@ static hangguard_verdict scenarios_run(overseer *runner)
         display_table(outcomes, count);
     if (count > 0 && skipped == count)
         failure_set(FAILURE_USAGE, "nothing was tested: all scenarios were skipped");
-    free(outcomes);
     return verdict;
 }
 

@@ -11,7 +11,7 @@ static const workload usual_workload = {.workers = 2, .rounds = 20, .size = 64 *
 static uint32_t first_suitable_scenario(uint32_t fault_index)
 {
     uint32_t index = 0;
-    while (fault_index < fault_count && !scenario_suits(scenarios[index], &faults[fault_index]))
+    while (fault_index < FAULT_COUNT && !scenario_suits(scenarios[index], &faults[fault_index]))
         index++;
     return index;
 }
@@ -58,14 +58,14 @@ uint32_t settings_fault(const settings *asked, uint32_t scenario_index)
     if (asked->fault != RANDOM_FAULT)
         return asked->fault;
     for (uint64_t draw = seed_derive(asked->seed, scenario_index);; draw = seed_derive(draw, 'f'))
-        if (scenario_suits(scenarios[scenario_index], &faults[draw % fault_count]))
-            return (uint32_t)(draw % fault_count);
+        if (scenario_suits(scenarios[scenario_index], &faults[draw % FAULT_COUNT]))
+            return (uint32_t)(draw % FAULT_COUNT);
 }
 
 demand settings_demand(const settings *asked)
 {
     demand most = {0};
-    for (uint32_t index = 0; index < scenario_count; index++) {
+    for (uint32_t index = 0; index < SCENARIO_COUNT; index++) {
         if (!settings_select(asked, index, asked->fault))
             continue;
         trial plan = settings_plan(asked, index, NO_FAULT, asked->seed);

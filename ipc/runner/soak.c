@@ -1,6 +1,5 @@
 #include "runner/soak.h"
 
-#include "core/array.h"
 #include "core/role.h"
 #include "core/stopwatch.h"
 #include "runner/display.h"
@@ -8,13 +7,11 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #define USUAL_FAULT_COUNT 100
 #define ROUNDS_PER_TRIAL 3
-#define MAX_FAULT_KINDS 32
 
 /* A soak knows when its hang begins, so it need not sit out limits that were made for real work. These apply where the
  * user gave none, and only to a trial with a fault. */
@@ -26,11 +23,11 @@ typedef struct soak {
     double ends_at;
     uint64_t draws;
     uint64_t held;
-    uint64_t skipped_scenarios; /* a bit for each that this machine cannot play */
+    bool skipped[SCENARIO_COUNT];
     struct {
         uint64_t injected;
         uint64_t held;
-    } by_fault[MAX_FAULT_KINDS];
+    } by_fault[FAULT_COUNT];
     hangguard_verdict verdict;
 } soak;
 
@@ -44,11 +41,10 @@ static bool pair_draw(soak *self, uint32_t *ret_fault, uint32_t *ret_scenario)
 {
     const settings *asked = &self->runner->asked;
     uint64_t fewest = UINT64_MAX, candidates = 0;
-    for (uint32_t f = 0; f < fault_count; f++) {
-        for (uint32_t s = 0; s < scenario_count; s++) {
-            if ((asked->fault < fault_count && asked->fault != f) || !settings_select(asked, s, f) ||
-                !scenario_suits(scenarios[s], &faults[f]) || self->skipped_scenarios >> s & 1 ||
-                self->by_fault[f].injected > fewest)
+    for (uint32_t f = 0; f < FAULT_COUNT; f++) {
+        for (uint32_t s = 0; s < SCENARIO_COUNT; s++) {
+            if ((asked->fault < FAULT_COUNT && asked->fault != f) || !settings_select(asked, s, f) ||
+                !scenario_suits(scenarios[s], &faults[f]) || self->skipped[s] || self->by_fault[f].injected > fewest)
                 continue;
             candidates = self->by_fault[f].injected < fewest ? 1 : candidates + 1;
             fewest = self->by_fault[f].injected;
@@ -140,7 +136,7 @@ static bool fault_play(soak *self, uint32_t fault_index, uint32_t scenario_index
     bool holds = trial_holds(self, &plan, &ended);
     if (ended.result == RESULT_SKIPPED) {
         printf("%s is skipped: %s\n", scenarios[scenario_index]->name, ended.cause.text);
-        self->skipped_scenarios |= (uint64_t)1 << scenario_index;
+        self->skipped[scenario_index] = true;
         return failure_peek()->kind == FAILURE_NONE;
     }
     if (holds && !interrupt_signal()) {
@@ -162,7 +158,7 @@ static bool fault_play(soak *self, uint32_t fault_index, uint32_t scenario_index
 static void results_show(const soak *self)
 {
     printf("%-18s %8s %8s\n", "FAULT", "INJECTED", "HELD");
-    for (size_t i = 0; i < fault_count; i++)
+    for (size_t i = 0; i < FAULT_COUNT; i++)
         if (self->by_fault[i].injected > 0)
             printf("%-18s %8" PRIu64 " %8" PRIu64 "\n", faults[i].name, self->by_fault[i].injected,
                    self->by_fault[i].held);

@@ -20,7 +20,7 @@ const scenario *const scenarios[] = {
     &throughput_scenario,
 };
 
-const size_t scenario_count = COUNT_OF(scenarios);
+_Static_assert(COUNT_OF(scenarios) == SCENARIO_COUNT, "SCENARIO_COUNT is the length of the table");
 
 bool scenario_suits(const scenario *played, const fault *injected)
 {

@@ -38,7 +38,7 @@ typedef struct scenario {
 
 /* The first is the default. */
 extern const scenario *const scenarios[];
-extern const size_t scenario_count;
+#define SCENARIO_COUNT 15
 
 extern const scenario pool_scenario, fan_out_scenario, many_pools_scenario, re_export_scenario, late_import_scenario,
     import_twice_scenario, concurrent_import_scenario, event_scenario, pinned_pool_scenario, vmm_scenario,

@@ -47,7 +47,7 @@ Test(stress_runs, a_soak_passes_when_each_fault_ends_as_it_must)
     assert_status(run, 0);
     cr_assert_str_empty(run.err);
     assert_contains(run.out, "10 faults ended as expected");
-    for (size_t i = 0; i < fault_count; i++)
+    for (size_t i = 0; i < FAULT_COUNT; i++)
         records_only(run.records, text_format("{'fault': '%s', 'expected': true}", faults[i].name));
     cr_assert_eq(records_count(run.records, "{'fault': null, 'result': 'passed'}"), 10);
     records_summary(run.records, "{'outcome': 'passed', 'leaked': 0}");

@@ -1,7 +1,8 @@
-"""Prints the hand-offs a second of cuda.core with multiprocessing: cuda_core_loop.py SIZE BATCH ROUNDS.
+"""Prints the hand-offs a second of cuda.core with multiprocessing: cuda_core_loop.py plain|tuned SIZE BATCH ROUNDS.
 
-It has the shape of the `throughput` scenario: fresh buffers, two batches in flight, and a reused importer. It touches
-one buffer of each batch and verifies nothing.
+Both hand fresh buffers to a reused importer, and verify nothing. `plain` is how a test would be written: it waits for
+each batch, and the importer touches every buffer. `tuned` has the shape of the bare loop: two batches in flight, and
+one buffer of each is touched.
 """
 
 from __future__ import annotations
@@ -14,32 +15,31 @@ from multiprocessing.connection import Connection
 
 from cuda.core import Buffer, Device, DeviceMemoryResource, DeviceMemoryResourceOptions
 
-IN_FLIGHT = 2
 POOL_BYTES = 1 << 30
 
 
-def import_batches(pool: DeviceMemoryResource, exporter: Connection) -> None:
+def import_batches(pool: DeviceMemoryResource, exporter: Connection, tuned: bool) -> None:
     device = Device()
     device.set_current()
     stream = device.create_stream()
     exporter.send(None)
     while descriptors := exporter.recv():
         buffers = [Buffer.from_ipc_descriptor(pool, each, stream=stream) for each in descriptors]
-        buffers[0].fill(1, stream=stream)
+        for buffer in buffers[:1] if tuned else buffers:
+            buffer.fill(1, stream=stream)
         for buffer in buffers:
             buffer.close(stream)
         stream.sync()
         exporter.send(None)
 
 
-def measure(size: int, batch: int, rounds: int) -> float:
+def measure(tuned: bool, size: int, batch: int, rounds: int) -> float:
     device = Device()
     device.set_current()
     stream = device.create_stream()
     pool = DeviceMemoryResource(device, DeviceMemoryResourceOptions(max_size=POOL_BYTES, ipc_enabled=True))
-    context = multiprocessing.get_context("spawn")
-    importer, other_end = context.Pipe()
-    process = context.Process(target=import_batches, args=(pool, other_end), daemon=True)
+    importer, other_end = multiprocessing.Pipe()
+    process = multiprocessing.Process(target=import_batches, args=(pool, other_end, tuned), daemon=True)
     process.start()
     other_end.close()
     importer.recv()
@@ -53,7 +53,7 @@ def measure(size: int, batch: int, rounds: int) -> float:
 
     started = time.perf_counter()
     for _ in range(rounds):
-        if len(in_flight) == IN_FLIGHT:
+        if len(in_flight) == (2 if tuned else 1):
             retire()
         in_flight.append([pool.allocate(size, stream=stream) for _ in range(batch)])
         descriptors = [buffer.ipc_descriptor for buffer in in_flight[-1]]
@@ -70,4 +70,4 @@ def measure(size: int, batch: int, rounds: int) -> float:
 
 if __name__ == "__main__":
     multiprocessing.set_start_method("spawn")
-    print(round(measure(*map(int, sys.argv[1:]))))
+    print(round(measure({"plain": False, "tuned": True}[sys.argv[1]], *map(int, sys.argv[2:]))))
