@@ -43,6 +43,7 @@ Test(stress_faults, stop_times_out_as_stopped)
 {
     stress_result run = ON_HOST("--fault", "stop", SHORT_LIMITS);
     assert_timed_out(run, "child");
+    records_only(run.records, "{'event': 'hang', 'cause': {'kind': 'stopped'}}");
 }
 
 Test(stress_faults, slow_start_times_out_before_any_hand_off)
@@ -58,6 +59,9 @@ Test(stress_faults, dead_recorder_leaves_the_waiter_to_its_timeout)
     stress_result run = STRESS("--fault", "dead-recorder", "--rounds", "3", SHORT_LIMITS);
     assert_timed_out(run, "child");
     records_only(run.records, "{'event': 'scenario', 'name': 'event'}");
+    const json_t *hang = records_only(run.records, "{'event': 'hang'}");
+    if (strcmp(field_text(json_object_get(hang, "cause"), "kind"), "gpu_wait") != 0)
+        cr_assert(json_is_string(json_object_get(hang, "ptrace_hint")), "stacks could be taken, yet:\n%s", run.err);
     records_only(run.records, "{'event': 'exit', 'outcome': 'signaled', 'signal': 'SIGKILL'}");
 }
 
