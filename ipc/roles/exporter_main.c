@@ -66,6 +66,11 @@ static int step_take(int (*step)(exporter *), exporter *self)
     return step ? step(self) : 0;
 }
 
+static int clocks_renew(exporter *self)
+{
+    return watchdog_check(hangguard_renew(self->workers.scope, NULL, 0), "renew the timeout");
+}
+
 static int trial_set_up(exporter *self, const scenario *played)
 {
     self->memory = self->device->memory[played->memory];
@@ -84,12 +89,8 @@ static int trial_set_up(exporter *self, const scenario *played)
     for (unsigned worker = 0; worker < self->plan->workers; worker++)
         if (crew_start(&self->workers, worker) < 0)
             return -1;
-    return crew_await_all(&self->workers);
-}
-
-static int clocks_renew(exporter *self)
-{
-    return watchdog_check(hangguard_renew(self->workers.scope, NULL, 0), "renew the timeout");
+    /* With one deadline for all, a slow start is one hang, and not one for each worker that waits. */
+    return clocks_renew(self) < 0 ? -1 : crew_await_all(&self->workers);
 }
 
 static int trial_play(exporter *self, const scenario *played)
