@@ -9,28 +9,24 @@ expect_fault() {
     expect_records 0 '"verdict":"held"'
 }
 
-expect_release() {
-    [[ $(records '"event":"gpu"' '"verdict":"released"') ]] || complain "no record says that the GPU was released"
-}
-
 expect_fault hang 124 4
-expect_records 1 '"event":"hang"' '"layer":"child"'
-expect_release
+expect_record '"event":"hang"' '"layer":"child"'
+expect_record '"event":"gpu"' '"verdict":"released"'
 
 expect_fault deaf 124 4
 expect_records 1 '"outcome":"timed_out"' '"signal":"SIGKILL"'
 
 expect_fault stop 124 2
-expect_records 1 '"event":"hang"' '"kind":"stopped"'
+expect_record '"event":"hang"' '"kind":"stopped"'
 
 expect_fault slow-start 124 4
-expect_records 1 '"event":"hang"' '"layer":"child"'
+expect_record '"event":"hang"' '"layer":"child"'
 
 expect_fault dead-recorder 124 2
-expect_records 1 '"event":"hang"' '"kind":"gpu_wait"'
+expect_record '"event":"hang"' '"kind":"gpu_wait"'
 
 expect_fault stuck-teardown 124 4 --outer-guard 1
-expect_records 1 '"event":"hang"' '"layer":"outer"'
+expect_record '"event":"hang"' '"layer":"outer"'
 
 expect_fault crash 1 4
 expect_records 1 '"signal":"SIGSEGV"'
@@ -38,11 +34,11 @@ expect_records 0 '"event":"hang"'
 
 expect_fault dead-exporter 1 2
 expect_records 0 '"event":"hang"'
-expect_release
+expect_record '"event":"gpu"' '"verdict":"released"'
 
 expect_fault orphan 123 2
 expect_records 1 '"outcome":"leaked"'
-expect_release
+expect_record '"event":"gpu"' '"verdict":"released"'
 
 # The kernel must name the same byte as the CPU does, both in its loop and in its tail.
 for size in 15 5000001; do

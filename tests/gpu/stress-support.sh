@@ -35,6 +35,11 @@ expect_records() {
     ((count == $1)) || complain "$count records, not $1, have ${*:2}"
 }
 
+# expect_record TEXT...: one at least.
+expect_record() {
+    [[ $(records "$@") ]] || complain "no record has $*"
+}
+
 # expect_run STATUS COMMAND...: also expects that no process is left, and that the GPU's memory is back.
 expect_run() {
     local status=0 before after pid
