@@ -18,7 +18,7 @@ typedef struct exporter_end {
     hangguard_exit process;
     hangguard_summary summary; /* of its scope; the size is 0 if none came */
     int swept;                 /* the result of the runner's own sweep afterwards */
-    bool cancelled;            /* by the runner */
+    bool cancelled;            /* by the runner, or with it */
 } exporter_end;
 
 typedef struct outcome {

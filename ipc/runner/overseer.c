@@ -166,6 +166,9 @@ static int exporter_follow(watch *self)
         backend_announce(self);
         display_progress(self->owner->label, self->shared);
     }
+    /* Whoever cancels a job may signal all of its processes, and not only the runner. */
+    if (interrupt_signal() && self->end.process.signal == interrupt_signal())
+        self->end.cancelled = true;
     self->end.swept = hangguard_sweep(self->owner->scope);
     return self->end.swept == -EBUSY ? 0 : watchdog_check(self->end.swept, "sweep");
 }

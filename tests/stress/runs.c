@@ -1,10 +1,12 @@
 /* Whole runs: long ones, soaks, and those that are ended from outside. */
 #include "core/array.h"
+#include "proc/tree.h"
 #include "runner/settings.h"
 #include "stress/support.h"
 
 #include <fcntl.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -85,6 +87,7 @@ Test(stress_runs, a_soak_fails_on_a_fault_that_ends_otherwise)
 static command endless_run_start(const char *const *argv)
 {
     double_use("");
+    remove("trace");
     setenv("CUDA_DOUBLE_TRACE", "trace", 1);
     command running = stress_start(argv);
     EVENTUALLY(text_count(file_read("trace"), "exporter cuLaunchKernel") > 2);
@@ -122,6 +125,42 @@ Test(stress_runs, a_signal_also_ends_an_exporter_that_is_stuck)
     kill(running.pid, SIGINT);
     stress_result run = stress_finish(running);
     assert_status(run, 130);
+}
+
+static pid_t pid_of(const char *name)
+{
+    const char *start = text_format("{'event': 'start', 'name': '%s'}", name);
+    EVENTUALLY(records_count(records_read(REPORT), start) > 0);
+    return (pid_t)field_number(records_only(records_read(REPORT), start), "pid");
+}
+
+Test(stress_runs, an_exporter_that_gets_the_runner_s_signal_too_has_not_failed)
+{
+    command running = endless_run_start(STRESS_ARGV("--duration", "1h"));
+    pid_t exporter_pid = pid_of("exporter");
+    /* Stopped, so that it cannot end in order first. */
+    kill(exporter_pid, SIGSTOP);
+    kill(running.pid, SIGTERM);
+    kill(exporter_pid, SIGTERM);
+    kill(exporter_pid, SIGCONT);
+    stress_result run = stress_finish(running);
+    assert_status(run, 143);
+    assert_contains(run.out, "pool               interrupted");
+}
+
+Test(stress_runs, the_death_of_either_supervisor_fails_the_run_and_leaves_nothing)
+{
+    static const char *const children[] = {"worker-0", "exporter"};
+    for (size_t i = 0; i < COUNT_OF(children); i++) {
+        command running = endless_run_start(STRESS_ARGV("--duration", "1h"));
+        proc_stat child;
+        cr_assert(proc_stat_read(pid_of(children[i]), &child) == 0 && proc_descends_from(child.ppid, running.pid));
+        kill(child.ppid, SIGKILL);
+        command_result run = command_finish(running);
+        assert_status(run, 125);
+        assert_contains(run.err, "the supervisor is gone");
+        EVENTUALLY(descendants_alive() == 0);
+    }
 }
 
 Test(stress_runs, nothing_outlives_a_runner_that_is_killed)
