@@ -23,8 +23,8 @@ typedef struct exporter_end {
 
 typedef struct outcome {
     trial plan;
-    trial_result result;
     hangguard_verdict verdict;
+    trial_result result;
     failure cause; /* for a trial that passed, its text may hold a remark */
     bool opened;   /* the backend */
     bool struck;
