@@ -13,7 +13,7 @@ static void assert_timed_out(stress_result run, const char *layer)
     assert_status(run, 124);
     records_summary(run.records, text_format("{'outcome': 'timed_out', 'reason': 'timeout', 'layer': '%s'}", layer));
     records_only(run.records, "{'event': 'scenario', 'result': 'timed_out'}");
-    cr_assert_geq(records_count(run.records, text_format("{'event': 'hang', 'layer': '%s'}", layer)), 1);
+    records_only(run.records, text_format("{'event': 'hang', 'layer': '%s'}", layer));
 }
 
 /* With the default of 30 s, a peer that sat out its timeout would leave a hang record. */
