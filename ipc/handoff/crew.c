@@ -11,6 +11,9 @@
 /* How long a worker that has reported its failure may take to tear down before it is cancelled. */
 #define PARTING_S 2.0
 
+/* How often a long wait restarts the clocks of the workers that it is not for. */
+#define IDLE_RENEWAL_MS 100
+
 #define NOBODY UINT_MAX
 
 static unsigned crew_size(const crew *workers)
@@ -124,7 +127,7 @@ static int member_hear(crew *workers, unsigned worker)
     return 0;
 }
 
-/* All workers share one deadline, so the first to be reaped is often one that only waited for the next round. */
+/* If the exporter itself was held up, the first worker to be reaped may be one that only waited for it. */
 static int timeout_failure(const crew *workers, unsigned reaped)
 {
     unsigned late = reaped;
@@ -169,6 +172,20 @@ static int supervisor_hear(crew *workers)
     return result == -EAGAIN ? 0 : watchdog_check(result, "wait for the workers");
 }
 
+/* So that only a worker which is late times out. That one's clock runs on, so no wait lasts forever. */
+static int idle_renew(crew *workers)
+{
+    for (unsigned worker = 0; worker < crew_size(workers); worker++) {
+        const crew_member *member = &workers->members[worker];
+        if (!member->process || member->owed > 0 || member->may_end)
+            continue;
+        int result = hangguard_renew_process(workers->scope, member->process);
+        if (result != -ESRCH && watchdog_check(result, "renew a worker's timeout") < 0)
+            return -1;
+    }
+    return 0;
+}
+
 /* Waits for one event, which may also be room in the socket of `congested`. */
 static int crew_listen(crew *workers, unsigned congested)
 {
@@ -179,8 +196,9 @@ static int crew_listen(crew *workers, unsigned congested)
                                           .events = worker == congested ? POLLIN | POLLOUT : POLLIN};
     sources[size] = (struct pollfd){.fd = workers->runner, .events = POLLIN};
     sources[size + 1] = (struct pollfd){.fd = hangguard_fd(workers->scope), .events = POLLIN};
-    if (TEMP_FAILURE_RETRY(poll(sources, size + 2, -1)) < 0)
-        return FAIL(FAILURE_SYSTEM, "cannot wait for the workers: %m");
+    int ready = (int)TEMP_FAILURE_RETRY(poll(sources, size + 2, IDLE_RENEWAL_MS));
+    if (ready <= 0)
+        return ready == 0 ? idle_renew(workers) : FAIL(FAILURE_SYSTEM, "cannot wait for the workers: %m");
 
     for (unsigned worker = 0; worker < size; worker++)
         if (sources[worker].revents & ~POLLOUT && member_hear(workers, worker) < 0)

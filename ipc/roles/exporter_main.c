@@ -89,7 +89,7 @@ static int trial_set_up(exporter *self, const scenario *played)
     for (unsigned worker = 0; worker < self->plan->workers; worker++)
         if (crew_start(&self->workers, worker) < 0)
             return -1;
-    /* With one deadline for all, a slow start is one hang, and not one for each worker that waits. */
+    /* With one deadline for all, several slow starts are one hang. */
     return clocks_renew(self) < 0 ? -1 : crew_await_all(&self->workers);
 }
 

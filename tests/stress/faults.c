@@ -25,11 +25,13 @@ static void assert_failed_at_once(stress_result run, const char *cause)
     cr_assert_eq(records_count(run.records, "{'event': 'hang'}"), 0);
 }
 
-Test(stress_faults, hang_ends_at_the_child_timeout)
+Test(stress_faults, hang_ends_at_the_child_timeout_of_that_worker_alone)
 {
     stress_result run = ON_HOST("--fault", "hang", "--workers", "4", SHORT_LIMITS);
     assert_timed_out(run, "child");
-    assert_contains(run.err, "did not answer in time");
+    const json_t *late = records_only(run.records, "{'event': 'exit', 'outcome': 'timed_out'}");
+    assert_contains(run.err, text_format("%s did not answer in time", field_text(late, "name")));
+    cr_assert_eq(records_count(run.records, "{'event': 'exit', 'outcome': 'cancelled'}"), 3);
 }
 
 Test(stress_faults, deaf_needs_kill)
