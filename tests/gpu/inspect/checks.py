@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+import time
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -94,6 +95,10 @@ def a_killed_4_gib_job_is_waiting_and_ends_released() -> None:
 def a_holder_of_only_a_descriptor_is_named() -> None:
     free_before = first_gpu()["free_bytes"]
     with running("leave_descriptor") as heir:
+        deadline = time.monotonic() + 10
+        while not only(first_gpu()["holders"], pid=heir)["orphan"]:
+            assert time.monotonic() < deadline, "the exporter did not end"
+        assert used_mib() >= 4096, "this driver does not keep the memory for a descriptor"
         hangguard("gpu", "--wait-free", str(free_before - GIB), "--timeout", "1", status=122)
         gpu = first_gpu()
         only(gpu["holders"], pid=heir, name="sleep", possible=True, orphan=True)

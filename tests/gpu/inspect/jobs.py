@@ -44,7 +44,7 @@ class PoolProperties(ctypes.Structure):
     )
 
 
-class EventHandle(ctypes.Structure):
+class OpaqueHandle(ctypes.Structure):
     _fields_ = (("opaque", ctypes.c_ubyte * 64),)
 
 
@@ -74,9 +74,11 @@ def fill_pool() -> int:
     pinned = posix_descriptor = on_device = 1
     properties = PoolProperties(pinned, posix_descriptor, on_device, 0, None, 2 * POOL_BYTES)
     call("cuMemPoolCreate", byref(pool), byref(properties))
-    call("cuMemAllocFromPoolAsync", byref(pointer), c_size_t(POOL_BYTES), pool, None)
-    call("cuStreamSynchronize", None)
     call("cuMemPoolExportToShareableHandle", byref(descriptor), pool, posix_descriptor, c_uint64(0))
+    call("cuMemAllocFromPoolAsync", byref(pointer), c_size_t(POOL_BYTES), pool, None)
+    call("cuMemsetD8_v2", pointer, 1, c_size_t(POOL_BYTES))
+    call("cuStreamSynchronize", None)
+    call("cuMemPoolExportPointer", byref(OpaqueHandle()), pointer)
     return descriptor.value
 
 
@@ -102,7 +104,7 @@ def keep_busy() -> None:
 
 
 def record_event() -> None:
-    event, handle = c_void_p(), EventHandle()
+    event, handle = c_void_p(), OpaqueHandle()
     call("cuEventCreate", byref(event), EVENT_DISABLE_TIMING | EVENT_INTERPROCESS)
     call("cuIpcGetEventHandle", byref(handle), event)
     launch_spin(10)
@@ -115,7 +117,7 @@ def wait_for_dead_recorder() -> None:
     recorder = subprocess.Popen([sys.executable, __file__, "record_event"], stdout=subprocess.PIPE, text=True)
     assert recorder.stdout
     event = c_void_p()
-    call("cuIpcOpenEventHandle", byref(event), EventHandle.from_buffer_copy(bytes.fromhex(recorder.stdout.readline())))
+    call("cuIpcOpenEventHandle", byref(event), OpaqueHandle.from_buffer_copy(bytes.fromhex(recorder.stdout.readline())))
     call("cuStreamWaitEvent", None, event, 0)
     os.kill(recorder.pid, signal.SIGKILL)
     print(os.getpid(), flush=True)
