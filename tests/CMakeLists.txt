@@ -1,6 +1,6 @@
 add_library(test_support STATIC support/command.c support/records.c)
 target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(test_support PUBLIC hangguard_proc hangguard::criterion hangguard::jansson)
+target_link_libraries(test_support PUBLIC hangguard hangguard_proc hangguard::criterion hangguard::jansson)
 
 # hangguard_suite(NAME SOURCES... LINK ...): a Criterion program. scripts/test counts the tests from its TAP file.
 function(hangguard_suite name)

@@ -101,7 +101,7 @@ static void lock_suite_enter(void)
     setenv("HANGGUARD_LOCK_DIR", "locks", 1);
 }
 
-TestSuite(lock, .init = lock_suite_enter, .fini = sandbox_leave, .timeout = SANDBOX_TIMEOUT_S);
+SANDBOXED_SUITE_WITH(lock, lock_suite_enter);
 
 Test(lock, jobs_with_one_name_never_overlap)
 {

@@ -3,15 +3,19 @@
 #ifndef HANGGUARD_TESTS_COMMAND_H
 #define HANGGUARD_TESTS_COMMAND_H
 
-#include <criterion/criterion.h>
+#include <hangguard/criterion.h>
 #include <stdbool.h>
 #include <string.h>
 #include <sys/types.h>
 
-/* All tests share one limit, because Criterion loses mixed ones when it runs tests side by side. */
 #define SANDBOX_TIMEOUT_S 180
-#define SANDBOXED_SUITE(name)                                                                                          \
-    TestSuite(name, .init = sandbox_enter, .fini = sandbox_leave, .timeout = SANDBOX_TIMEOUT_S)
+
+/* Guarded by hangguard itself; detached, so that the guard is not among the processes that a test counts. `enter` must
+ * call sandbox_enter. */
+#define SANDBOXED_SUITE_WITH(name, enter)                                                                              \
+    HANGGUARD_SUITE(name, .timeout_s = SANDBOX_TIMEOUT_S, .flags = HANGGUARD_DETACH, .init = (enter),                  \
+                    .fini = sandbox_leave)
+#define SANDBOXED_SUITE(name) SANDBOXED_SUITE_WITH(name, sandbox_enter)
 
 #define ARGV(...) ((const char *const[]){__VA_ARGS__, NULL})
 
