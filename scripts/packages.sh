@@ -49,3 +49,16 @@ use_py_spy() {
     fi
     PATH=$PATH:$environment/bin
 }
+
+# use_python_tools: puts a virtual environment under build/ first on PATH, with pytest, its plugins and the linters.
+use_python_tools() {
+    local environment=$PWD/build/python-tools requirements=tests/python/requirements.txt
+    if ! cmp -s "$requirements" "$environment/requirements.txt"; then
+        install_packages python3-venv
+        echo "Installing $requirements into $environment."
+        { python3 -m venv "$environment" && "$environment/bin/pip" install --quiet -r "$requirements"; } ||
+            die "cannot install $requirements"
+        cp "$requirements" "$environment"
+    fi
+    PATH=$environment/bin:$PATH
+}

@@ -74,3 +74,5 @@ target_link_libraries(hangguard_cli PRIVATE hangguard_wrapper)
 install(TARGETS hangguard_cli)
 
 add_subdirectory(inspect)
+
+add_subdirectory(python)

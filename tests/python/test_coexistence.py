@@ -1,0 +1,151 @@
+"""A suite that passes today passes with the plugin on, and so do other plugins."""
+
+import os
+import signal
+
+import pytest
+
+WELL_BEHAVED = """
+    def test_has_no_children():
+        with pytest.raises(ChildProcessError):
+            os.waitpid(-1, os.WNOHANG)
+
+    def test_has_one_python_thread():
+        assert len(threading.enumerate()) == len(sys._current_frames()) == 1
+
+    def test_keeps_each_status():
+        children = [subprocess.Popen(f"exit {code}", shell=True, start_new_session=code % 2) for code in range(1, 9)]
+        time.sleep(0.6)
+        assert [child.wait() for child in children] == list(range(1, 9))
+
+    def test_sees_a_grandchild_vanish():
+        shell = subprocess.Popen("sleep 600 & echo $!; wait", shell=True, stdout=-1, start_new_session=True)
+        with shell:
+            grandchild = int(shell.stdout.readline())
+            os.killpg(shell.pid, signal.SIGKILL)
+        with pytest.raises(ProcessLookupError):
+            while True:
+                os.kill(grandchild, 0)
+                time.sleep(0.01)
+
+    def test_forks():
+        pid = os.fork()
+        if pid == 0:
+            ctypes.CDLL(None).exit(3)
+        assert os.waitpid(pid, 0)[1] == 3 << 8
+
+    def test_uses_an_alarm():
+        rang = threading.Event()
+        signal.signal(signal.SIGALRM, lambda *_: rang.set())
+        signal.setitimer(signal.ITIMER_REAL, 0.01)
+        rang.wait()
+
+    def test_signals_its_group():
+        signal.signal(signal.SIGTERM, lambda *_: None)
+        os.killpg(0, signal.SIGTERM)
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+
+    def test_changes_its_directory(monkeypatch, tmp_path):
+        monkeypatch.chdir(tmp_path)
+        monkeypatch.setattr(os, "environ", {})
+
+    def test_runs_pytest(pytester):
+        pytester.makepyfile("def test_inner(): pass")
+        pytester.runpytest("--hangguard").assert_outcomes(passed=1)
+
+    @pytest.mark.parametrize("round", range(2))
+    def test_caches_a_pool(round):
+        global executor
+        if round == 0:
+            from concurrent.futures import ProcessPoolExecutor
+            executor = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+        assert executor.submit(abs, -1).result() == 1
+"""
+
+
+def test_a_well_behaved_suite_passes_unchanged(suite):
+    suite.write(WELL_BEHAVED)
+    assert suite.guarded("-p", "pytester", "-p", "no:rerunfailures", "-W", "error::DeprecationWarning") == 0
+    assert list(suite.results().values()) == ["passed"] * 11
+    assert len(suite.records("summary", outcome="passed")) == 1
+    assert not suite.records("exit", outcome="leaked")
+
+
+@pytest.mark.parametrize("method", ["signal", "thread"])
+def test_pytest_timeouts_limit_gets_our_diagnosis(suite, method):
+    suite.write("""
+        def test_hangs(): sleeper().wait()
+
+        @pytest.mark.hangguard(timeout=30)
+        def test_has_longer(): time.sleep(2)
+    """)
+    assert suite.guarded("--timeout=1.5", f"--timeout-method={method}") == 1
+    assert suite.results() == {"test_hangs": "failure", "test_has_longer": "passed"}
+    assert "stopped 1 process" in suite.failure("test_hangs")
+
+
+@pytest.mark.parametrize("workers", ["-n0", "-n1"])
+def test_a_hang_that_a_rerun_hid_is_shown_and_recorded(suite, workers):
+    suite.write("""
+        @short
+        def test_flaky():
+            if not os.path.exists("ran"):
+                Path("ran").touch()
+                sleeper().wait()
+    """)
+    assert suite.guarded("--reruns=1", workers) == 0
+    assert [(each["attempt"], each["outcome"]) for each in suite.records("test")] == [(1, "timed_out"), (2, "passed")]
+    assert "timed out after 1.5s" in suite.output.partition("hangs that failed no test")[2]
+
+
+def test_a_wait_between_tests_is_on_no_tests_clock(suite):
+    suite.write("def pytest_runtest_logfinish(): time.sleep(3)", "conftest.py")
+    suite.write("@short\ndef test_quick(): pass")
+    assert suite.guarded("--hangguard-outer-guard=1") == 0
+    assert not suite.records("hang")
+
+
+@pytest.mark.skipif(pytest.version_tuple < (9,), reason="subtests came with pytest 9")
+def test_a_failed_subtest_does_not_end_its_tests_processes(suite):
+    suite.write("""
+        def test_goes_on(subtests):
+            server = sleeper()
+            with subtests.test():
+                assert False
+            Path("alive").write_text(str(is_alive(server)))
+    """)
+    assert suite.guarded() == 1
+    assert suite.read("alive") == "True"
+    assert suite.records("exit", outcome="leaked", test="test_it.py::test_goes_on")
+
+
+def test_a_program_that_calls_pytest_main_goes_on_unguarded(suite):
+    suite.write("def test_leaves(): sleeper()")
+    suite.write(
+        """
+        own = sleeper()
+        for _ in range(2):
+            assert pytest.main(["--hangguard", "--hangguard-timeout=1.5", "--hangguard-outer-guard=1"]) == 0
+        time.sleep(3)
+        assert is_alive(own)
+        assert "hangguard\\n" not in [each.read_text() for each in Path("/proc/self/task").glob("*/comm")]
+        own.kill()
+        """,
+        "program.py",
+    )
+    assert suite.finish(suite.start("program.py")) == 0
+
+
+def test_ctrl_c_ends_the_run_and_its_processes(suite):
+    suite.write("""
+        def test_waits():
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+            daemon()
+            Path("waiting").touch()
+            forever()
+    """)
+    process = suite.start("-m", "pytest", "--hangguard")
+    suite.eventually((suite.folder / "waiting").exists)
+    os.killpg(process.pid, signal.SIGINT)
+    assert suite.finish(process) == pytest.ExitCode.INTERRUPTED
+    assert "sleep" not in suite.processes().values()

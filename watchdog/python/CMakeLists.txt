@@ -1,0 +1,23 @@
+add_library(hangguard-pytest MODULE native/junit.c native/last_words.c native/quote.c native/sentinel.c native/ticker.c
+            ../text/escape.c ../text/secrets.c)
+target_link_libraries(hangguard-pytest PRIVATE hangguard hangguard_base)
+target_link_options(hangguard-pytest PRIVATE LINKER:--exclude-libs,ALL)
+set_target_properties(hangguard-pytest PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${HANGGUARD_HELPER_DIR}
+                                                  INSTALL_RPATH "$ORIGIN/..")
+
+# In a wheel, the package's folder is the install prefix.
+if(SKBUILD)
+    install(TARGETS hangguard-pytest DESTINATION ${HANGGUARD_HELPER_DIR})
+    return()
+endif()
+
+# The same layout in the build tree, so that PYTHONPATH=BUILD/python gives pytest the plugin with nothing installed.
+set(site ${PROJECT_BINARY_DIR}/python)
+file(GLOB modules CONFIGURE_DEPENDS hangguard/*.py)
+file(MAKE_DIRECTORY ${site}/hangguard)
+add_custom_target(hangguard-python ALL COMMAND ${CMAKE_COMMAND} -E copy_if_different ${modules} ${site}/hangguard)
+add_dependencies(hangguard-python hangguard-pytest)
+file(CREATE_LINK ../../${CMAKE_INSTALL_BINDIR} ${site}/hangguard/bin SYMBOLIC)
+file(CREATE_LINK ../../${CMAKE_INSTALL_LIBDIR} ${site}/hangguard/lib SYMBOLIC)
+file(WRITE ${site}/hangguard.dist-info/METADATA "Metadata-Version: 2.1\nName: hangguard\nVersion: ${PROJECT_VERSION}\n")
+file(WRITE ${site}/hangguard.dist-info/entry_points.txt "[pytest11]\nhangguard = hangguard.plugin\n")

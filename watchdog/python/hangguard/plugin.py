@@ -1,0 +1,39 @@
+"""pytest's entry point: the options. All else is imported only once the plugin is turned on."""
+
+from __future__ import annotations
+
+import pytest
+
+# Each is --hangguard-NAME on the command line and hangguard_NAME in the ini file, with its metavar and help.
+_VALUES = {
+    "timeout": ("D", "limit for each test, such as 90s or 10m; 0 for none (default: pytest-timeout's, else 300s)"),
+    "grace": ("D", "time from TERM to KILL (default: 5s)"),
+    "outer_guard": ("D", "time past the limit at which pytest itself is ended (default: 30s)"),
+    "leaks": ("keep|kill|fail", "what becomes of the processes that a passing test leaves (default: keep)"),
+    "report": ("FILE", "append JSON Lines records to this file"),
+}
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("hangguard", "ending hung tests and their processes")
+    switches = {
+        "hangguard": "fail a test that hangs, with a diagnosis, and end its processes",
+        "hangguard_observe": "only say and record what would have been ended",
+    }
+    for key, text in switches.items():
+        group.addoption("--" + key.replace("_", "-"), action="store_true", default=None, help=text)
+        parser.addini(key, text, type="bool", default=False)
+    for name, (metavar, text) in _VALUES.items():
+        group.addoption("--hangguard-" + name.replace("_", "-"), metavar=metavar, help=text)
+        parser.addini("hangguard_" + name, text)
+    text = "never end processes whose name or command line matches this glob pattern"
+    group.addoption("--hangguard-keep", action="append", default=[], metavar="PATTERN", help=text)
+    parser.addini("hangguard_keep", text + "; one a line", type="linelist")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "hangguard(timeout=None, leaks=None): this test's limit and leak policy")
+    if config.getoption("hangguard") or config.getini("hangguard"):
+        from hangguard.run import Run
+
+        config.pluginmanager.register(Run(config), "hangguard-run")

@@ -1,0 +1,126 @@
+"""One run of pytest with the plugin on: where the guard begins and ends, and what the terminal is told."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import os
+import pdb
+import shutil
+import sys
+import tempfile
+from typing import Any, ClassVar
+
+import pytest
+
+from hangguard import frames
+from hangguard.guard import Guard
+from hangguard.junit import JUnitCopy
+from hangguard.sentinel import SentinelError
+from hangguard.settings import Limit, Settings
+from hangguard.watch import EVERYONE, Watch
+
+_STATUS_TIMEOUT = 124
+_STATUS_WATCHDOG = 125
+
+
+class Run:
+    # The process that has a guard. A run of pytest inside one of its tests is under that guard already.
+    _guarded_pid: ClassVar[int | None] = None
+
+    def __init__(self, config: pytest.Config) -> None:
+        self._config = config
+        self._settings = Settings.read(config)
+        self._guard: Guard | None = None
+        self._last_words_folder: str | None = None
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionstart(self, session: pytest.Session) -> None:
+        config = self._config
+        if config.pluginmanager.has_plugin("dsession") or Run._guarded_pid == os.getpid():
+            return
+        worker_input = getattr(config, "workerinput", None)
+        junit = JUnitCopy.find(config)
+        try:
+            with pytest.MonkeyPatch.context() as patch:
+                # So that the supervisor finds the py-spy of a virtual environment that was not activated.
+                patch.setenv("PATH", os.pathsep.join([*os.get_exec_path(), os.path.dirname(sys.executable)]))
+                watch = Watch(self._settings, junit, worker_input and worker_input.get("hangguard_last_words"))
+        except SentinelError as error:
+            pytest.exit(f"hangguard: {error}", returncode=_STATUS_WATCHDOG)
+        Run._guarded_pid = os.getpid()
+        self._guard = Guard(self._settings, watch, junit, is_worker=worker_input is not None)
+        config.pluginmanager.register(self._guard, "hangguard-guard")
+        config.add_cleanup(functools.partial(self._finish, session, watch, self._guard, frames.runs_as_a_command()))
+        self._pause_in_debugger(watch)
+        if len(os.listdir("/proc/self/task")) == 2:
+            # Python counts our thread, which holds nothing that a forked child needs.
+            config.addinivalue_line("filterwarnings", "ignore:This process .* is multi-threaded:DeprecationWarning")
+
+    def _pause_in_debugger(self, watch: Watch) -> None:
+        """pytest's own hooks miss each stop after the first, such as at a breakpoint that was set from the prompt."""
+        interaction = pdb.Pdb.interaction
+
+        @functools.wraps(interaction)
+        def paused_interaction(*arguments: Any, **keywords: Any) -> None:
+            watch.sentinel.set_paused(True)
+            try:
+                interaction(*arguments, **keywords)
+            finally:
+                watch.sentinel.set_paused(False)
+
+        patch = pytest.MonkeyPatch()
+        patch.setattr(pdb.Pdb, "interaction", paused_interaction)
+        self._config.add_cleanup(patch.undo)
+
+    def _finish(self, session: pytest.Session, watch: Watch, guard: Guard, process_will_exit: bool) -> None:
+        if guard.stray_hangs and not self._settings.observe:
+            session.exitstatus = session.exitstatus or _STATUS_TIMEOUT
+        if not process_will_exit:
+            session.exitstatus = watch.close(session.exitstatus)
+            Run._guarded_pid = None
+            return
+        # Cached pools and servers are often shut down by atexit handlers, so the last sweep comes after those.
+        watch.sentinel.start_clock(watch.clock("the interpreter's exit", self._settings.shared_limit, flags=0))
+        watch.switch(EVERYONE)
+        watch.sentinel.close_at_exit()
+
+    def _describe(self, limit: Limit) -> str:
+        if not limit.seconds:
+            return f"no limit ({limit.source})"
+        scale = self._settings.scale
+        scaled = f", times {scale:g}" if scale != 1 else ""
+        seconds = limit.seconds * scale
+        return f"limit {seconds:g}s ({limit.source}{scaled}), outer guard {seconds + self._settings.margin:g}s"
+
+    def pytest_report_header(self) -> str:
+        rules = self._settings.rules
+        observing = ", only observing" if self._settings.observe else ""
+        return f"hangguard: {self._describe(rules.limit)}, leaks {rules.leaks.name.lower()}{observing}"
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        """The hangs that are not among the failures."""
+        reports = [report for group in terminalreporter.stats.values() for report in group]
+        hangs = [report.hangguard_hang for report in reports if hasattr(report, "hangguard_hang") and not report.failed]
+        hangs += map(str, self._guard.stray_hangs if self._guard else [])
+        if hangs:
+            terminalreporter.section("hangs that failed no test", yellow=True)
+            terminalreporter.write_line("\n".join(hangs).rstrip("\n"))
+
+    # Under pytest-xdist, a worker that the outer guard ends leaves its diagnosis in a file.
+
+    def _last_words_path(self, node: Any) -> str:
+        if not self._last_words_folder:
+            self._last_words_folder = tempfile.mkdtemp(prefix="hangguard-")
+            self._config.add_cleanup(functools.partial(shutil.rmtree, self._last_words_folder, ignore_errors=True))
+        return os.path.join(self._last_words_folder, node.gateway.id)
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_configure_node(self, node: Any) -> None:
+        node.workerinput["hangguard_last_words"] = self._last_words_path(node)
+
+    @pytest.hookimpl(optionalhook=True, tryfirst=True)
+    def pytest_handlecrashitem(self, report: Any) -> None:
+        with contextlib.suppress(FileNotFoundError), open(self._last_words_path(report.node), "rb") as file:
+            report.longrepr = report.hangguard_hang = file.read().decode("utf-8", "backslashreplace")
+            report.when = "call"  # so that JUnit has a failure, not an error of the set-up

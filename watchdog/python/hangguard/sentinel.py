@@ -1,0 +1,158 @@
+"""The native part, through ctypes, so that one wheel serves every Python. native/sentinel.h describes each call."""
+
+from __future__ import annotations
+
+import ctypes
+import enum
+import os
+from collections.abc import Callable, Sequence
+from ctypes import POINTER, byref, c_bool, c_char_p, c_double, c_int, c_uint, c_uint64, c_void_p
+from typing import Any, NamedTuple
+
+CLOCK_IS_DEFAULT = 1
+CLOCK_RUNS_PYTHON = 2
+CLOCK_STARTS_LAZILY = 4
+FOUND_PROCESSES = 1
+FOUND_HANG = 2
+
+
+class Leaks(enum.IntEnum):
+    KILL = 0
+    FAIL = 1
+    KEEP = 2
+
+
+class Clock(NamedTuple):
+    name: bytes
+    limit_s: float
+    flags: int
+    attempt: int
+    testcase: bytes | None
+
+
+class SentinelError(Exception):
+    pass
+
+
+_Callback = ctypes.CFUNCTYPE(None, c_double)
+
+
+class _Settings(ctypes.Structure):
+    _fields_ = (
+        ("grace_s", c_double),
+        ("margin_s", c_double),
+        ("scale", c_double),
+        ("report", c_char_p),
+        ("keep", POINTER(c_char_p)),
+        ("observe", c_bool),
+        ("interrupt_signal", c_int),
+        ("stacks_signal", c_int),
+        ("stacks_fd", c_int),
+        ("stacks_take", _Callback),
+        ("junit_path", c_char_p),
+        ("junit_suite", c_char_p),
+        ("last_words_path", c_char_p),
+    )
+
+
+_SIGNATURES: dict[str, tuple[Any, ...]] = {  # the result, then the arguments
+    "hangguard_parse_duration": (c_int, c_char_p, POINTER(c_double)),
+    "sentinel_open": (c_int, POINTER(_Settings), POINTER(c_void_p), c_char_p),
+    "sentinel_start_clock": (None, c_void_p, c_char_p, c_double, c_uint, c_int, c_char_p),
+    "sentinel_switch": (c_int, c_void_p, c_uint64, c_uint64),
+    "sentinel_wants_interrupt": (c_bool, c_void_p),
+    "sentinel_take_hang": (c_char_p, c_void_p),
+    "sentinel_sweep": (c_int, c_void_p, c_uint64, c_int, POINTER(c_char_p)),
+    "sentinel_set_paused": (None, c_void_p, c_bool),
+    "sentinel_emit_test": (None, c_void_p, c_char_p),
+    "sentinel_add_testcase": (None, c_void_p, c_char_p, c_bool, c_bool, c_bool),
+    "sentinel_close": (c_int, c_void_p, c_int),
+    "sentinel_close_at_exit": (None, c_void_p),
+}
+_ERROR_BYTES = 512
+
+_library = ctypes.CDLL(os.path.join(os.path.dirname(__file__), "lib", "hangguard", "libhangguard-pytest.so"))
+for _name, (_result, *_arguments) in _SIGNATURES.items():
+    getattr(_library, _name).restype = _result
+    getattr(_library, _name).argtypes = _arguments
+
+
+def encode(text: str) -> bytes:
+    return text.replace("\0", "\\x00").encode("utf-8", "backslashreplace")
+
+
+def _decode(text: bytes | None) -> str:
+    return (text or b"").decode("utf-8", "backslashreplace")
+
+
+def _path(path: str | None) -> bytes | None:
+    return os.fsencode(path) if path else None
+
+
+def parse_duration(text: str) -> float:
+    seconds = c_double()
+    if _library.hangguard_parse_duration(encode(text), byref(seconds)) < 0:
+        raise ValueError(f"{text!r} is not a duration of up to 10 years, such as 30, 500ms or 1m30s")
+    return seconds.value
+
+
+class Sentinel:
+    def __init__(
+        self,
+        *,
+        report: str | None,
+        keep: Sequence[str],
+        stacks_take: Callable[[float], None],
+        junit_path: str | None,
+        junit_suite: str,
+        last_words_path: str | None,
+        **numbers: float,
+    ) -> None:
+        settings = _Settings(
+            report=_path(report),
+            keep=(c_char_p * (len(keep) + 1))(*map(os.fsencode, keep)),
+            stacks_take=_Callback(stacks_take),
+            junit_path=_path(junit_path),
+            junit_suite=encode(junit_suite),
+            last_words_path=_path(last_words_path),
+            **numbers,
+        )
+        # The thread reads them until the process ends, which is after Python has freed all that it knows of.
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(settings))
+        self._handle = c_void_p()
+        error = ctypes.create_string_buffer(_ERROR_BYTES)
+        if _library.sentinel_open(byref(settings), byref(self._handle), error) < 0:
+            raise SentinelError(_decode(error.value))
+
+    def start_clock(self, clock: Clock) -> None:
+        _library.sentinel_start_clock(self._handle, *clock)
+
+    def switch(self, owner: int, test: int) -> int:
+        found: int = _library.sentinel_switch(self._handle, owner, test)
+        return found
+
+    def wants_interrupt(self) -> bool:
+        return bool(_library.sentinel_wants_interrupt(self._handle))
+
+    def take_hang(self) -> str:
+        return _decode(_library.sentinel_take_hang(self._handle))
+
+    def sweep(self, owner: int, leaks: Leaks) -> tuple[int, str]:
+        text = c_char_p()
+        result = _library.sentinel_sweep(self._handle, owner, leaks, byref(text))
+        return result, _decode(text.value)
+
+    def set_paused(self, paused: bool) -> None:
+        _library.sentinel_set_paused(self._handle, paused)
+
+    def emit_test(self, fields: str) -> None:
+        _library.sentinel_emit_test(self._handle, encode(fields))
+
+    def add_testcase(self, xml: str, *, failed: bool, erred: bool, skipped: bool) -> None:
+        _library.sentinel_add_testcase(self._handle, encode(xml), failed, erred, skipped)
+
+    def close(self, status: int) -> int:
+        return int(_library.sentinel_close(self._handle, status))
+
+    def close_at_exit(self) -> None:
+        _library.sentinel_close_at_exit(self._handle)

@@ -1,0 +1,230 @@
+/* What the main thread calls. */
+#include "python/native/state.h"
+
+#include "base/cleanup.h"
+#include "base/error.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/prctl.h>
+
+/* For the JUnit file, on a disk that may be slow. */
+#define LAST_CALL_S 5.0
+
+static void lock_release(sentinel **locked)
+{
+    if (*locked)
+        pthread_mutex_unlock(&(*locked)->lock);
+}
+
+/* NULL if there is nothing to do. A forked copy must not touch the lock, which the thread may have held. */
+static sentinel *lock_take(sentinel *self)
+{
+    if (self->pid != getpid())
+        return NULL;
+    pthread_mutex_lock(&self->lock);
+    if (self->scope)
+        return self;
+    pthread_mutex_unlock(&self->lock);
+    return NULL;
+}
+
+#define AUTO_UNLOCK __attribute__((cleanup(lock_release)))
+
+static known_handler handler_note(int signal)
+{
+    struct sigaction now;
+    return sigaction(signal, NULL, &now) == 0 ? (known_handler){signal, now.sa_handler} : (known_handler){0};
+}
+
+static int scope_open(sentinel *self, hangguard_error *ret_error)
+{
+    const sentinel_settings *settings = self->settings;
+    hangguard_options options = {
+        .size = sizeof options,
+        .timeout_s = HANGGUARD_OFF,
+        .grace_s = settings->grace_s > 0 ? settings->grace_s : HANGGUARD_OFF,
+        .outer_guard_s = settings->margin_s > 0 ? settings->margin_s : HANGGUARD_OFF,
+        .report = settings->report,
+        .keep = settings->keep,
+        .keep_setting = "--hangguard-keep",
+        .last_call_s = LAST_CALL_S,
+        .flags = HANGGUARD_DETACH | HANGGUARD_FOLLOW | (settings->observe ? HANGGUARD_OBSERVE : 0),
+    };
+    int result = hangguard_open(&options, &self->scope, ret_error);
+    if (result < 0)
+        return result;
+    /* Only now, or the detached supervisor would have come back to us. */
+    int was_subreaper = 0;
+    prctl(PR_GET_CHILD_SUBREAPER, &was_subreaper);
+    self->was_subreaper = was_subreaper;
+    self->real_stderr = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    result = prctl(PR_SET_CHILD_SUBREAPER, 1) < 0 ? -errno : ticker_start(self);
+    if (result == 0)
+        return 0;
+    sentinel_close(self, HANGGUARD_STATUS_WATCHDOG);
+    return FAILURE(ret_error, result, "cannot become a subreaper with a thread: %s", strerror(-result));
+}
+
+int sentinel_open(const sentinel_settings *settings, sentinel **ret_sentinel, hangguard_error *ret_error)
+{
+    sentinel *self = malloc(sizeof *self);
+    if (!self)
+        return FAILURE(ret_error, -ENOMEM, "%s", strerror(ENOMEM));
+    *self = (sentinel){
+        .settings = settings,
+        .pid = getpid(),
+        .opened = clock_now(),
+        .main_thread = pthread_self(),
+        .interrupt = handler_note(settings->interrupt_signal),
+        .stacks = handler_note(settings->stacks_signal),
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .clock.deadline = NEVER,
+    };
+    int result = scope_open(self, ret_error);
+    if (result < 0)
+        free(self);
+    else
+        *ret_sentinel = self;
+    return result;
+}
+
+void sentinel_start_clock(sentinel *self, const char *name, double limit_s, unsigned flags, int attempt,
+                          const char *testcase)
+{
+    AUTO_UNLOCK sentinel *locked = lock_take(self);
+    if (!locked)
+        return;
+    free(self->clock.name);
+    free(self->clock.testcase);
+    self->clock = (test_clock){
+        .name = strdup(name),
+        .testcase = testcase ? strdup(testcase) : NULL,
+        .limit_s = limit_s,
+        .flags = flags,
+        .attempt = attempt,
+        .deadline = NEVER,
+    };
+    self->wants_interrupt = false;
+    if (!(flags & CLOCK_STARTS_LAZILY))
+        clock_begin(self);
+}
+
+int sentinel_switch(sentinel *self, hangguard_owner owner, hangguard_owner test)
+{
+    AUTO_UNLOCK sentinel *locked = lock_take(self);
+    if (!locked)
+        return 0;
+    /* An error counts as a find: the sweep that follows will say what is wrong. */
+    bool has_claimed = self->owners[0] && last_words_if_due(self, hangguard_claim(self->scope, self->owners[0])) != 0;
+    if (owner != self->owners[0])
+        clock_move_on(self);
+    self->owners[0] = owner;
+    self->owners[1] = test;
+    return (has_claimed ? FOUND_PROCESSES : 0) | (self->hang ? FOUND_HANG : 0);
+}
+
+bool sentinel_wants_interrupt(const sentinel *self)
+{
+    return self->wants_interrupt && self->pid == getpid();
+}
+
+static const char *hand_out(sentinel *self, char *text)
+{
+    free(self->handed_out);
+    self->handed_out = text;
+    return text ? text : "";
+}
+
+const char *sentinel_take_hang(sentinel *self)
+{
+    AUTO_UNLOCK sentinel *locked = lock_take(self);
+    if (!locked)
+        return "";
+    clock_move_on(self);
+    const char *text = hand_out(self, self->hang);
+    self->hang = NULL;
+    return text;
+}
+
+int sentinel_sweep(sentinel *self, hangguard_owner owner, hangguard_leaks leaks, const char **ret_text)
+{
+    *ret_text = "";
+    AUTO_UNLOCK sentinel *locked = lock_take(self);
+    if (!locked)
+        return 0;
+    nanos began = stopwatch_read(&self->stopwatch, clock_now());
+    int result = last_words_if_due(self, hangguard_sweep_owned(self->scope, &owner, 1, leaks));
+    *ret_text = hand_out(self, strdup(hangguard_diagnosis(self->scope)));
+    if (!self->was_subreaper)
+        hangguard_reap_orphans(self->scope);
+    /* Our own waiting is not the test's time. It leaves the outer deadline where it is. */
+    if (!self->clock.has_expired)
+        self->clock.deadline = nanos_add(self->clock.deadline, stopwatch_read(&self->stopwatch, clock_now()) - began);
+    return result;
+}
+
+void sentinel_set_paused(sentinel *self, bool paused)
+{
+    AUTO_UNLOCK sentinel *locked = lock_take(self);
+    if (!locked)
+        return;
+    stopwatch_set_paused(&self->stopwatch, paused, clock_now());
+    last_words_if_due(self, paused ? hangguard_pause(self->scope) : hangguard_resume(self->scope));
+}
+
+void sentinel_emit_test(sentinel *self, const char *fields)
+{
+    AUTO_UNLOCK sentinel *locked = lock_take(self);
+    if (locked)
+        last_words_if_due(self, hangguard_emit(self->scope, "test", fields));
+}
+
+void sentinel_add_testcase(sentinel *self, const char *xml, bool failed, bool erred, bool skipped)
+{
+    AUTO_UNLOCK sentinel *locked = lock_take(self);
+    if (locked)
+        junit_add(&self->junit, xml, failed, erred, skipped);
+}
+
+int sentinel_close(sentinel *self, int status)
+{
+    AUTO_UNLOCK sentinel *locked = lock_take(self);
+    if (!locked)
+        return status;
+    self->wants_interrupt = false;
+    hangguard_renew(self->scope, "the end of the run", 0);
+    if (hangguard_sweep(self->scope) >= 0 && !self->was_subreaper)
+        hangguard_reap_orphans(self->scope);
+    hangguard_summary summary = HANGGUARD_INIT(hangguard_summary);
+    hangguard_close(self->scope, &(hangguard_verdict){.size = sizeof(hangguard_verdict), .exit_status = status},
+                    &summary);
+    self->scope = NULL;
+    prctl(PR_SET_CHILD_SUBREAPER, self->was_subreaper);
+    fd_close(&self->real_stderr);
+    if (self->settings->observe)
+        return status;
+    if (self->hang)
+        hang_write_junit(self);
+    if (summary.reason == HANGGUARD_REASON_UNCLEAN)
+        return summary.exit_status;
+    if (self->hang)
+        return HANGGUARD_STATUS_TIMEOUT;
+    /* Timeouts and leaks have been the tests' failures already, or a rerun has made up for them. */
+    bool is_news = summary.reason == HANGGUARD_REASON_WATCHDOG || summary.reason == HANGGUARD_REASON_CANCELLED;
+    return is_news ? summary.exit_status : status;
+}
+
+static void exit_handler(int status, void *self)
+{
+    int ours = sentinel_close(self, status);
+    if (ours != status) {
+        fflush(NULL);
+        _exit(ours);
+    }
+}
+
+void sentinel_close_at_exit(sentinel *self)
+{
+    on_exit(exit_handler, self);
+}
