@@ -1,7 +1,6 @@
 #include "handoff/exporter.h"
 
 #include "core/stopwatch.h"
-#include "handoff/parallel.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -55,13 +54,6 @@ static uint64_t odd_size(const batch *buffers, uint32_t buffer, uint64_t largest
     return draw % ((largest + 1) / 2) * 2 + 1;
 }
 
-static int buffer_export(pool *pools, batch *buffers, size_t index)
-{
-    ticket *entry = &buffers->tickets[index];
-    pool *home = &pools[entry->slot];
-    return home->ops->export(home, buffers->addresses[index], entry->size, &entry->data);
-}
-
 int exporter_fill(exporter *self, batch *buffers, batch_layout layout)
 {
     buffers->seed = self->plan->seed;
@@ -80,8 +72,11 @@ int exporter_fill(exporter *self, batch *buffers, batch_layout layout)
     if (batch_launch(buffers, self->device, BATCH_WRITE) < 0)
         return -1;
     /* The kernel runs meanwhile. */
-    if (parallel_each(buffer_export, self->pools, buffers, self->device, 1) < 0)
-        return -1;
+    for (size_t i = 0; i < buffers->count; i++) {
+        ticket *entry = &buffers->tickets[i];
+        if (self->memory->export(&self->pools[entry->slot], buffers->addresses[i], entry->size, &entry->data) < 0)
+            return -1;
+    }
     return batch_finish(buffers, self->device);
 }
 
