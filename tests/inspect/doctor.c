@@ -59,3 +59,29 @@ Test(doctor, answers_when_nvml_hangs)
     nvml_stage("hang nvmlInit_v2\n");
     assert_contains(field_text(capability(capabilities("hangguard"), "nvml", "false"), "detail"), "did not answer");
 }
+
+static void cuda_double_use(void)
+{
+    const char *folder = text_format("%s/tests/doubles/cuda", getenv("BUILD"));
+    if (!file_exists(text_format("%s/libcuda.so.1", folder)))
+        cr_skip_test("the stress tool and the double of libcuda are built only where cuda.h is found");
+    setenv("LD_LIBRARY_PATH", folder, 1);
+}
+
+Test(doctor, hands_off_a_pool_and_writes_no_report_of_it)
+{
+    cuda_double_use();
+    setenv("HANGGUARD_REPORT_DIR", "reports", 1);
+    json_t *all = capabilities("hangguard");
+    capability(all, "driver", "true");
+    capability(all, "pool-ipc", "true");
+    cr_assert_not(file_exists("reports"));
+}
+
+Test(doctor, names_the_call_on_which_pool_ipc_fails)
+{
+    cuda_double_use();
+    setenv("CUDA_DOUBLE_FAIL", "worker:cuMemPoolImportFromShareableHandle:1:801", 1);
+    const char *detail = field_text(capability(capabilities("hangguard"), "pool-ipc", "false"), "detail");
+    assert_contains(detail, "cuMemPoolImportFromShareableHandle");
+}

@@ -197,13 +197,15 @@ static result pool_ipc_probe(trial *current)
         return found(current, NOT_TRIED, "cannot start %s", program);
     }
     nanos deadline = clock_now() + POOL_TIME_BOX;
-    while (specimen_read_line(&stress, deadline)) {
-    }
+    phrase complaint = {""};
+    while (specimen_read_line(&stress, deadline))
+        if (!*complaint.text && text_starts_with(stress.line, "hangguard: "))
+            phrase_add(&complaint, "%s", stress.line + strlen("hangguard: "));
     int status = specimen_end(&stress, deadline);
     if (status < 0)
         return found(current, MISSING, "a hand-off did not end within %s", duration_format(POOL_TIME_BOX).text);
     return status == 0 ? found(current, WORKS, "a worker imported a pool, and its data was verified")
-                       : found(current, MISSING, "%s", stress.line);
+                       : found(current, MISSING, "%s", *complaint.text ? complaint.text : stress.line);
 }
 
 static const struct probe {
