@@ -92,7 +92,7 @@ static json_t *frames_look_up(Dwfl_Module *module, Elf *elf, uint64_t address, l
     json_t *frames = json_array();
     size_t file_size;
     Dwarf_Addr bias;
-    bool is_small = elf && elf_rawfile(elf, &file_size) && file_size <= MAX_FILE_SIZE_FOR_LINES;
+    bool is_small = elf_rawfile(elf, &file_size) && file_size <= MAX_FILE_SIZE_FOR_LINES;
     Dwarf_Die *unit = is_small ? dwfl_module_addrdie(module, address, &bias) : NULL;
     /* For code between two units libdw offers the one before. */
     if (unit && dwarf_haspc(unit, address - bias) > 0) {
@@ -107,36 +107,77 @@ static json_t *frames_look_up(Dwfl_Module *module, Elf *elf, uint64_t address, l
     return frames;
 }
 
-/* libdw searches a symbol table from end to end for each address, and ranks mostly stand at the same places. */
-void symbols_append(json_t *frames, const modules *process, uint64_t address)
+/* One for each file, whichever processes map it. libdw takes long to read debug information, and searches a symbol
+ * table from end to end for each address; and ranks mostly stand at the same places. */
+typedef struct symbol_file {
+    struct symbol_file *next;
+    uint64_t inode;
+    const char *path;
+    pthread_mutex_t lock;
+    modules first_user; /* a session that is never closed */
+    Dwfl_Module *module;
+    Elf *elf;
+    Dwarf_Addr bias;
+    json_t *frames_by_offset;
+} symbol_file;
+
+static symbol_file *symbol_file_for(const mapping *range)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    static json_t *cache;
+    static symbol_file *files;
 
+    pthread_mutex_lock(&lock);
+    symbol_file *file = files;
+    while (file && (file->inode != range->inode || strcmp(file->path, range->path) != 0))
+        file = file->next;
+    if (!file && (file = malloc(sizeof *file))) {
+        *file =
+            (symbol_file){.next = files, .inode = range->inode, .path = range->path, .lock = PTHREAD_MUTEX_INITIALIZER};
+        files = file;
+    }
+    pthread_mutex_unlock(&lock);
+    return file;
+}
+
+static void symbol_file_open(symbol_file *file, const modules *process, uint64_t address)
+{
+    file->frames_by_offset = json_object();
+    file->first_user =
+        (modules){.pid = process->pid, .tid = process->tid, .space = process->space, .memory = process->memory};
+    file->module = modules_open(&file->first_user) ? dwfl_addrmodule(file->first_user.session, address) : NULL;
+    file->elf = file->module ? dwfl_module_getelf(file->module, &file->bias) : NULL;
+}
+
+/* A copy, since Jansson before 2.13 marks a value while it writes it out. */
+static json_t *symbol_file_frames(symbol_file *file, uint64_t offset)
+{
+    char key[24];
+    snprintf(key, sizeof key, "%" PRIx64, offset);
+    if (!json_object_get(file->frames_by_offset, key))
+        json_object_set_new(file->frames_by_offset, key,
+                            frames_look_up(file->module, file->elf, offset + file->bias,
+                                           (location){.module = file->path, .offset = offset}));
+    return json_deep_copy(json_object_get(file->frames_by_offset, key));
+}
+
+void symbols_append(json_t *frames, const modules *process, uint64_t address)
+{
     const mapping *range = maps_find(process->space, address);
     Dwfl_Module *module = range ? dwfl_addrmodule(process->session, address) : NULL;
     Dwarf_Addr bias = 0, end = 0;
-    const char *name = module ? dwfl_module_info(module, NULL, &bias, &end, NULL, NULL, NULL, NULL) : NULL;
-    if (!name || address >= end) {
+    if (!module || !dwfl_module_info(module, NULL, &bias, &end, NULL, NULL, NULL, NULL) || address >= end) {
         frame_append(frames, NULL, &(location){.offset = address});
         return;
     }
-    Elf *elf = dwfl_module_getelf(module, &bias);
-    char key[256];
-    snprintf(key, sizeof key, "%" PRIx64 " %" PRIx64 " %s", address - bias, range->inode, path_last_part(name));
-
-    pthread_mutex_lock(&lock);
-    json_auto_t *found = json_incref(json_object_get(cache, key));
-    pthread_mutex_unlock(&lock);
-    if (!found) {
-        found = frames_look_up(module, elf, address, (location){.module = name, .offset = address - bias});
-        pthread_mutex_lock(&lock);
-        if (!cache)
-            cache = json_object();
-        json_object_set_nocheck(cache, key, found);
-        pthread_mutex_unlock(&lock);
+    symbol_file *file = dwfl_module_getelf(module, &bias) ? symbol_file_for(range) : NULL;
+    json_auto_t *found = NULL;
+    if (file) {
+        pthread_mutex_lock(&file->lock);
+        if (!file->elf)
+            symbol_file_open(file, process, address);
+        found = file->elf ? symbol_file_frames(file, address - bias) : NULL;
+        pthread_mutex_unlock(&file->lock);
     }
-    /* Copies, since Jansson before 2.13 marks a value while it writes it out. */
-    json_auto_t *copy = json_deep_copy(found);
-    json_array_extend(frames, copy);
+    if (json_array_extend(frames, found) < 0)
+        frame_append(frames, NULL, &(location){.module = range->path, .offset = address - bias});
 }
