@@ -9,7 +9,7 @@ static const hangguard_owner fixture = 1;
 static const hangguard_owner test = 2;
 
 /* Starts a sleeper for each line that it reads from the FIFO "orders", and writes its pid to the file named there. */
-#define SERVER_SCRIPT "while read -r file <orders; do sleep 600 & echo $! >$file; done"
+#define SERVER_SCRIPT "while read -r file; do sleep 600 & echo $! >$file; done <>orders"
 
 static pid_t server_order(const char *file)
 {

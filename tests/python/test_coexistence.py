@@ -149,3 +149,38 @@ def test_ctrl_c_ends_the_run_and_its_processes(suite):
     os.killpg(process.pid, signal.SIGINT)
     assert suite.finish(process) == pytest.ExitCode.INTERRUPTED
     assert "sleep" not in suite.processes().values()
+
+
+@pytest.mark.parametrize("arguments", [["-m", "pytest"], ["-m", "pytest", "-n1"], ["program.py"]])
+def test_a_cached_pool_ends_quietly_with_the_run(suite, arguments):
+    suite.write("sys.exit(pytest.main())", "program.py")
+    suite.write("""
+        def test_caches():
+            global pool
+            pool = multiprocessing.get_context("fork").Pool(2)
+
+        def test_uses():
+            assert pool.map(abs, [-1]) == [1]
+    """)
+    assert suite.finish(suite.start(*arguments, "--hangguard", "--hangguard-report=report.jsonl")) == 0
+    assert suite.records("summary", outcome="passed", leaked=2)
+
+
+def test_a_guarded_run_inside_an_unguarded_one_ends_with_itself(suite):
+    suite.write("""
+        def test_runs_pytest(pytester):
+            pytester.makepyfile("import time\\ndef test_inner(): time.sleep(600)")
+            options = ["--hangguard", "--hangguard-timeout=1.5", "--hangguard-outer-guard=2"]
+            pytester.runpytest(*options).assert_outcomes(failed=1)
+            time.sleep(4)
+    """)
+    assert suite.pytest("-p", "pytester") == 0
+
+
+def test_under_hangguard_run_it_is_a_nested_scope_and_no_leak(suite):
+    suite.write("def test_plain(): pass")
+    suite.env["HANGGUARD_REPORT_DIR"] = "reports"
+    wrapper = ["-m", "hangguard", "run", "--leaks=fail", "--report=report.jsonl"]
+    assert suite.finish(suite.start(*wrapper, suite.python, "-m", "pytest", "--hangguard")) == 0
+    (inner,) = suite.folder.glob("reports/*")
+    assert f'"parent_scope":"{suite.records("summary")[0]["scope"]}"' in inner.read_text()

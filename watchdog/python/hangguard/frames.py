@@ -24,6 +24,10 @@ def _outward(frame: FrameType | None) -> Iterator[FrameType]:
         frame = frame.f_back
 
 
+def _package(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__")).partition(".")[0]
+
+
 def step_depth(frame: FrameType | None) -> int:
     return sum(each.f_code is _STEP_CODE for each in _outward(frame))
 
@@ -35,14 +39,19 @@ def is_ours(frame: FrameType | None) -> bool:
 
 def runs_as_a_command() -> bool:
     """False under pytest.main(), whose caller may have work of its own to do afterwards."""
-    return any(frame.f_code.co_name in ("console_main", "_console_main") for frame in _outward(sys._getframe()))
+    for frame in _outward(sys._getframe()):
+        if _package(frame) not in (*_RUNNER_PACKAGES, "hangguard"):
+            break
+        if frame.f_code.co_name in ("console_main", "_console_main"):
+            return True
+    return False
 
 
 def _describe(innermost: FrameType) -> str:
     """Only the suite's part of the stack, without the frames by which pytest got there."""
     frames: list[tuple[FrameType, int]] = []
     for frame in _outward(innermost):
-        if frames and frame.f_globals.get("__name__", "").partition(".")[0] in _RUNNER_PACKAGES:
+        if frames and _package(frame) in _RUNNER_PACKAGES:
             break
         frames.append((frame, frame.f_lineno or 0))
     return "".join(traceback.StackSummary.extract(reversed(frames[:_MAX_FRAMES])).format())

@@ -6,7 +6,6 @@ import dataclasses
 import json
 import os
 import sys
-import time
 from collections.abc import Generator
 from typing import Any
 
@@ -14,8 +13,8 @@ import pytest
 
 from hangguard.junit import JUnitCopy
 from hangguard.sentinel import CLOCK_RUNS_PYTHON, CLOCK_STARTS_LAZILY, Clock, Leaks
-from hangguard.settings import Limit, Rules, Settings, longest
-from hangguard.watch import EVERYONE, Hang, Interrupted, Watch
+from hangguard.settings import NO_LIMIT, Rules, Settings, longest
+from hangguard.watch import EVERYONE, Hang, Interrupted, Watch, seconds_now
 
 # Old-style hook wrappers, since the pluggy of pytest 7 may know no others.
 Wrapper = Generator[None, Any, None]
@@ -63,7 +62,7 @@ class Guard:
         self._attempts_made = 0
         self._session_owner = watch.new_owner()
         # A worker of pytest-xdist waits for the others for as long as they take.
-        idle_limit = Limit(0, "") if is_worker else settings.hook_limit
+        idle_limit = NO_LIMIT if is_worker else settings.hook_limit
         self._idle_clock = watch.clock("between tests", idle_limit, flags=CLOCK_RUNS_PYTHON | CLOCK_STARTS_LAZILY)
         self._clock = self._idle_clock
         self.stray_hangs: list[Hang] = []  # which are no test's failure
@@ -117,7 +116,7 @@ class Guard:
             rules, marker_error = self._settings.rules, f"bad hangguard marker: {error}"
         self._attempts_made += 1
         owner = self._watch.test_owner = self._watch.new_owner()
-        attempt = self._attempt = Attempt(item, self._attempts_made, rules, owner, time.monotonic(), marker_error)
+        attempt = self._attempt = Attempt(item, self._attempts_made, rules, owner, seconds_now(), marker_error)
         self._enter(owner, self._test_clock(attempt, is_body=False))
         self._take_stray_hang()
         return attempt
@@ -134,7 +133,7 @@ class Guard:
                 "test": attempt.item.nodeid.encode("utf-8", "backslashreplace").decode().replace("\0", "\\x00"),
                 "attempt": attempt.number,
                 "outcome": attempt.outcome,
-                "wall_s": round(time.monotonic() - attempt.started, 6),
+                "wall_s": round(seconds_now() - attempt.started, 6),
                 "timeout_s": attempt.rules.limit.seconds * self._settings.scale or None,
                 "python_stacks": attempt.stacks,
             }

@@ -11,6 +11,8 @@ from typing import Any
 _WORKERS = 3
 _WORKER_HANDLER = 5
 
+_BYSTANDER = -1
+
 
 def _finalizers() -> list[Any]:
     registry = getattr(sys.modules.get("multiprocessing.util"), "_finalizer_registry", {})
@@ -20,11 +22,15 @@ def _finalizers() -> list[Any]:
 class Pools:
     def __init__(self) -> None:
         self._owners: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()
-        self.claim(0)
+        self.claim(_BYSTANDER)
 
     def claim(self, owner: int) -> None:
         for finalizer in _finalizers():
             self._owners.setdefault(finalizer, owner)
+
+    def retire_all(self) -> None:
+        for owner in set(self._owners.values()) - {_BYSTANDER}:
+            self.retire(owner)
 
     def retire(self, owner: int) -> None:
         for finalizer in _finalizers():

@@ -17,7 +17,7 @@ from hangguard import frames
 from hangguard.guard import Guard
 from hangguard.junit import JUnitCopy
 from hangguard.sentinel import SentinelError
-from hangguard.settings import Limit, Settings
+from hangguard.settings import NO_LIMIT, Limit, Settings
 from hangguard.watch import EVERYONE, Watch
 
 _STATUS_TIMEOUT = 124
@@ -51,7 +51,7 @@ class Run:
         Run._guarded_pid = os.getpid()
         self._guard = Guard(self._settings, watch, junit, is_worker=worker_input is not None)
         config.pluginmanager.register(self._guard, "hangguard-guard")
-        config.add_cleanup(functools.partial(self._finish, session, watch, self._guard, frames.runs_as_a_command()))
+        config.add_cleanup(functools.partial(self._finish, session, watch, self._guard, self._exit_limit()))
         self._pause_in_debugger(watch)
         if len(os.listdir("/proc/self/task")) == 2:
             # Python counts our thread, which holds nothing that a forked child needs.
@@ -73,17 +73,23 @@ class Run:
         patch.setattr(pdb.Pdb, "interaction", paused_interaction)
         self._config.add_cleanup(patch.undo)
 
-    def _finish(self, session: pytest.Session, watch: Watch, guard: Guard, process_will_exit: bool) -> None:
+    def _exit_limit(self) -> Limit | None:
+        """None if the process is not ours to the end."""
+        if hasattr(self._config, "workerinput"):  # it waits for the other workers, and xdist bounds its exit
+            return NO_LIMIT
+        return self._settings.shared_limit if frames.runs_as_a_command() else None
+
+    def _finish(self, session: pytest.Session, watch: Watch, guard: Guard, exit_limit: Limit | None) -> None:
         if guard.stray_hangs and not self._settings.observe:
             session.exitstatus = session.exitstatus or _STATUS_TIMEOUT
-        if not process_will_exit:
+        if exit_limit is None:
             session.exitstatus = watch.close(session.exitstatus)
             Run._guarded_pid = None
             return
         # Cached pools and servers are often shut down by atexit handlers, so the last sweep comes after those.
-        watch.sentinel.start_clock(watch.clock("the interpreter's exit", self._settings.shared_limit, flags=0))
+        watch.sentinel.start_clock(watch.clock("the interpreter's exit", exit_limit, flags=0))
         watch.switch(EVERYONE)
-        watch.sentinel.close_at_exit()
+        watch.sentinel.close_at_exit(session.exitstatus)
 
     def _describe(self, limit: Limit) -> str:
         if not limit.seconds:

@@ -67,7 +67,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {  # the result, then the arguments
     "sentinel_emit_test": (None, c_void_p, c_char_p),
     "sentinel_add_testcase": (None, c_void_p, c_char_p, c_bool, c_bool, c_bool),
     "sentinel_close": (c_int, c_void_p, c_int),
-    "sentinel_close_at_exit": (None, c_void_p),
+    "sentinel_close_at_exit": (None, c_void_p, c_int),
 }
 _ERROR_BYTES = 512
 
@@ -154,5 +154,5 @@ class Sentinel:
     def close(self, status: int) -> int:
         return int(_library.sentinel_close(self._handle, status))
 
-    def close_at_exit(self) -> None:
-        _library.sentinel_close_at_exit(self._handle)
+    def close_at_exit(self, status: int) -> None:
+        _library.sentinel_close_at_exit(self._handle, status)

@@ -25,6 +25,9 @@ class Limit(NamedTuple):
         return self.source in ("default", "HANGGUARD_TIMEOUT")
 
 
+NO_LIMIT = Limit(0, "")
+
+
 def longest(*limits: Limit) -> Limit:
     return max(limits, key=lambda limit: limit.seconds or math.inf)
 

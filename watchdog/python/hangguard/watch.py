@@ -9,7 +9,7 @@ import signal
 import sys
 import tempfile
 import threading
-import time
+from time import CLOCK_MONOTONIC, clock_gettime
 from types import FrameType
 from typing import NamedTuple
 
@@ -47,6 +47,11 @@ class Hang(NamedTuple):
 
     def __str__(self) -> str:
         return self.diagnosis + (f"\nPython stacks of pytest at the limit:\n{self.stacks}" if self.stacks else "")
+
+
+def seconds_now() -> float:
+    """Not time.monotonic, which suites replace."""
+    return clock_gettime(CLOCK_MONOTONIC)
 
 
 def _unnamed_file() -> int:
@@ -93,6 +98,8 @@ class Watch:
             raise
 
     def close(self, status: int) -> int:
+        if not self._observes:
+            self._pools.retire_all()
         status = self.sentinel.close(status)
         self._remove_handlers()
         return status
@@ -151,7 +158,7 @@ class Watch:
         return text if result > 0 and leaks == Leaks.FAIL else None
 
     def _take_stacks(self, deadline: float) -> None:
-        if not self._stacks and time.monotonic() <= deadline:
+        if not self._stacks and seconds_now() <= deadline:
             self._stacks = frames.describe_other_threads()
 
     def _interrupt(self, _number: int, frame: FrameType | None) -> None:

@@ -215,8 +215,10 @@ int sentinel_close(sentinel *self, int status)
     return is_news ? summary.exit_status : status;
 }
 
-static void exit_handler(int status, void *self)
+static void exit_handler(int exit_status, void *argument)
 {
+    sentinel *self = argument;
+    int status = exit_status ? exit_status : self->session_status;
     int ours = sentinel_close(self, status);
     if (ours != status) {
         fflush(NULL);
@@ -224,7 +226,8 @@ static void exit_handler(int status, void *self)
     }
 }
 
-void sentinel_close_at_exit(sentinel *self)
+void sentinel_close_at_exit(sentinel *self, int status)
 {
+    self->session_status = status;
     on_exit(exit_handler, self);
 }

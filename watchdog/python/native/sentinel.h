@@ -77,7 +77,7 @@ HANGGUARD_API void sentinel_add_testcase(sentinel *self, const char *xml, bool f
  * which no test took, a survivor or a lost report. */
 HANGGUARD_API int sentinel_close(sentinel *self, int status);
 
-/* Does that as the very last thing when the process exits. */
-HANGGUARD_API void sentinel_close_at_exit(sentinel *self);
+/* Does that as the very last thing when the process exits. `status` is pytest's, which a worker does not exit with. */
+HANGGUARD_API void sentinel_close_at_exit(sentinel *self, int status);
 
 #endif

@@ -50,6 +50,7 @@ struct sentinel {
     char *hang;                /* not yet taken; or NULL */
     char *handed_out;
     junit junit;
+    int session_status;
 };
 
 static inline bool handler_is_in_place(known_handler known)
