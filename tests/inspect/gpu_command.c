@@ -223,5 +223,5 @@ Test(gpu_command, an_inspection_does_not_wait_for_an_nvml_that_hangs)
 {
     pid_t mapper = mapper_start();
     nvml_stage("hang nvmlInit_v2\n");
-    cr_assert(json_is_null(json_object_get(process_in(inspect_fields(mapper), mapper), "gpu_bytes")));
+    records_only(json_object_get(inspect_fields(mapper), "processes"), "{'gpu_bytes': null}");
 }
