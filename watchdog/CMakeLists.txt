@@ -31,6 +31,7 @@ hangguard_part(hangguard_supervisor
     supervisor/ledger.c
     supervisor/quarry.c
     supervisor/recognize.c
+    supervisor/remnant.c
     supervisor/roster.c
     supervisor/scope.c
     supervisor/takedown.c

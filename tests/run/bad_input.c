@@ -32,6 +32,7 @@ Test(bad_input, gets_one_line_and_125_before_anything_starts)
         {"hangguard run --report /dev/null/r touch ran", "cannot write /dev/null/r: Not a directory"},
         {"mkfifo fifo; hangguard run --report fifo touch ran", "a FIFO that nobody reads"},
         {"HANGGUARD_REPORT_DIR=/dev/null hangguard run touch ran", "Not a directory"},
+        {"ulimit -n 12; hangguard run touch ran", "(ulimit -n) must be at least"},
         {"HANGGUARD_TIMEOUT=soon hangguard run touch ran", "HANGGUARD_TIMEOUT: 'soon'"},
         {"HANGGUARD_TIMEOUT_SCALE=0 hangguard run touch ran", "HANGGUARD_TIMEOUT_SCALE: '0'"},
     };

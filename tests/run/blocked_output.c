@@ -83,3 +83,18 @@ Test(blocked_output, a_record_past_the_limit_is_cut_and_marked)
     cr_assert_leq(strcspn(file_read(REPORT), "\n"), 1 << 20);
     records_only(report(), "{'event': 'start', 'truncated': true, 'name': 'true', 'timeout_s': 30}");
 }
+
+Test(blocked_output, a_report_that_the_job_deletes_is_lost_and_says_so)
+{
+    command_result result = command_run(ARGV("hangguard", "run", "--report", "out/r", "rm", "-r", "out"));
+    assert_status(result, 125);
+    assert_contains(result.err, "cannot write out/r: it was deleted");
+}
+
+Test(blocked_output, a_report_on_standard_output_and_the_command_do_not_overwrite_each_other)
+{
+    assert_status(shell_run("hangguard run --report /dev/stdout sh -c 'sleep 0.2; echo hello' >both; "
+                            "grep -qx hello both && grep -vx hello both >" REPORT),
+                  0);
+    cr_assert_eq(json_array_size(report()), 3);
+}

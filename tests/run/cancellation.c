@@ -117,15 +117,17 @@ Test(cancellation, a_signal_to_the_group_cancels_even_if_the_command_is_quicker_
     }
 }
 
-Test(cancellation, user_signals_are_passed_on_and_cancel_nothing)
+Test(cancellation, other_signals_are_passed_on_and_cancel_nothing)
 {
     command running = command_start(GUARDED_SCRIPT("exec misbehave note-signals signals", "--"));
     file_await_pid("ready");
     kill(running.pid, SIGUSR1);
     EVENTUALLY(*file_read("signals"));
+    kill(running.pid, SIGXCPU);
+    EVENTUALLY(text_count(file_read("signals"), "\n") == 2);
     file_write("done", "");
     assert_status(command_finish(running), 0);
-    cr_assert_str_eq(file_read("signals"), text_format("%d\n", SIGUSR1));
+    cr_assert_str_eq(file_read("signals"), text_format("%d\n%d\n", SIGUSR1, SIGXCPU));
 }
 
 Test(cancellation, an_inner_guard_finishes_its_report_when_an_outer_one_ends_it)

@@ -1,6 +1,7 @@
 /* Real uninterruptible sleep, from a FUSE file system that takes requests and never answers them. */
 #include "run/guarded.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <linux/fuse.h>
 #include <sched.h>
@@ -16,17 +17,53 @@ static void ignore_requests(int device)
     pause();
 }
 
-/* Once a request has been read, not even KILL ends the wait for its answer. */
+typedef struct answer {
+    struct fuse_out_header header;
+    union {
+        struct fuse_init_out init;
+        struct fuse_entry_out entry;
+        struct fuse_attr_out attributes;
+        struct fuse_open_out open;
+    };
+} answer;
+
+/* As if every name were one empty file. */
+static answer answer_for(const struct fuse_in_header *request)
+{
+    const struct fuse_attr file = {.ino = 2, .mode = S_IFREG | 0777, .nlink = 1};
+    answer reply = {.header = {.len = sizeof reply.header, .unique = request->unique}};
+    if (request->opcode == FUSE_INIT) {
+        reply.init = (struct fuse_init_out){.major = 7, .minor = 26, .max_write = 4096};
+        reply.header.len += sizeof reply.init;
+    } else if (request->opcode == FUSE_LOOKUP) {
+        reply.entry = (struct fuse_entry_out){.nodeid = 2, .attr = file};
+        reply.header.len += sizeof reply.entry;
+    } else if (request->opcode == FUSE_GETATTR) {
+        reply.attributes.attr = file;
+        reply.header.len += sizeof reply.attributes;
+    } else if (request->opcode == FUSE_OPEN) {
+        reply.open = (struct fuse_open_out){0};
+        reply.header.len += sizeof reply.open;
+    } else if (request->opcode != FUSE_FLUSH) {
+        reply.header.error = -ENOSYS;
+    }
+    return reply;
+}
+
+/* Once a request has been read, not even KILL ends the wait for its answer. It answers while there is a file "alive",
+ * but never a write. */
 static void swallow_requests(int device)
 {
     static char request[FUSE_MIN_READ_BUFFER * 16];
     const struct fuse_in_header *header = (const void *)request;
     while (read(device, request, sizeof request) > 0) {
-        struct {
-            struct fuse_out_header header;
-            struct fuse_init_out init;
-        } reply = {{.len = sizeof reply, .unique = header->unique}, {.major = 7, .minor = 26, .max_write = 4096}};
-        if (header->opcode == FUSE_INIT && write(device, &reply, sizeof reply) < 0)
+        answer reply = answer_for(header);
+        if (header->opcode == FUSE_WRITE)
+            unlink("alive");
+        bool answers = header->opcode == FUSE_INIT || file_exists("alive");
+        if (!answers)
+            close(creat("swallowed", 0666));
+        if (answers && write(device, &reply, reply.header.len) < 0 && errno != ENOENT)
             break;
     }
 }
@@ -86,5 +123,53 @@ Test(dead_file_system, a_report_on_it_is_refused_in_time)
     assert_status(result, 125);
     assert_contains(result.err, "cannot write dead/r: its file system does not answer");
     cr_assert_not(file_exists("ran"));
+    dead_file_system_release(server);
+}
+
+Test(dead_file_system, a_report_on_one_that_dies_later_does_not_hold_the_wrapper)
+{
+    file_write("alive", "");
+    pid_t server = dead_file_system_mount(swallow_requests);
+    command_result result =
+        shell_run("{ hangguard run --timeout 0.5 --evidence 0 --outer-guard 1 --report dead/r sleep 99; "
+                  "echo status $?; } 2>&1 | cat");
+    assert_contains(result.out, "cannot write dead/r: it takes no more data");
+    assert_contains(result.out, "status 124");
+    dead_file_system_release(server);
+}
+
+Test(dead_file_system, an_inherited_descriptor_on_it_does_not_stop_the_clock)
+{
+    file_write("alive", "");
+    pid_t server = dead_file_system_mount(swallow_requests);
+    command running = command_start(ARGV("bash", "-c",
+                                         "exec <dead/file; echo $$ >opened; while [ -e alive ]; do :; done; "
+                                         "exec hangguard run --timeout 0.5 --evidence 0 sleep 99"));
+    file_await_pid("opened");
+    unlink("alive");
+    EVENTUALLY(strstr(command_err(running), "timed out"));
+    dead_file_system_release(server);
+}
+
+Test(dead_file_system, an_inner_guard_gives_up_in_time_to_finish_its_report)
+{
+    pid_t server = dead_file_system_mount(swallow_requests);
+    assert_status(command_run(ARGV("hangguard", "run", "--timeout", "1", "--evidence", "0", "--grace", "0.5",
+                                   "--outer-guard", "5", "hangguard", "run", "--report", REPORT, "cat", "dead/file")),
+                  122);
+    records_summary(report(), "{'reason': 'unclean', 'survivors': 1}");
+    dead_file_system_release(server);
+}
+
+Test(dead_file_system, the_lock_outlasts_a_killed_supervisor_while_a_survivor_lives)
+{
+    pid_t server = dead_file_system_mount(swallow_requests);
+    setenv("HANGGUARD_LOCK_DIR", ".", 1);
+    command running = command_start(
+        GUARDED_SCRIPT("echo $PPID >supervisor; exec cat dead/file", "--lock", "gpu", "--outer-guard", "0.5"));
+    EVENTUALLY(file_exists("swallowed"));
+    kill(file_await_pid("supervisor"), SIGKILL);
+    assert_status(command_finish(running), 122);
+    assert_status(command_run(ARGV("hangguard", "run", "--lock", "gpu", "--lock-wait", "0", "true")), 125);
     dead_file_system_release(server);
 }

@@ -80,3 +80,27 @@ Test(idle, a_reader_that_leaves_breaks_the_commands_pipe)
     cr_assert_str_eq(shell_run("hangguard run --idle 20 --report " REPORT " yes | head -n 1").out, "y\n");
     records_summary(report(), "{'exit_status': 141}");
 }
+
+Test(idle, a_stalled_reader_does_not_excuse_a_command_that_is_not_blocked)
+{
+    assert_status(shell_run("mkfifo unread; exec 9<>unread; hangguard run --idle 1 "
+                            "sh -c 'for i in $(seq 81); do head -c 4096 /dev/zero; done; sleep 99' >unread"),
+                  124);
+}
+
+Test(idle, a_full_disk_is_reported_and_breaks_no_pipe)
+{
+    command_result result =
+        shell_run("hangguard run --idle 20 sh -c 'echo a; sleep 0.2; echo b; touch ran' >/dev/full");
+    assert_status(result, 125);
+    assert_contains(result.err, "No space left on device");
+    cr_assert(file_exists("ran"));
+}
+
+Test(idle, what_is_only_observed_keeps_its_output)
+{
+    assert_status(shell_run("hangguard run --observe --idle 20 sh -c '(" AWAIT_READY "; echo late) &' >out"), 0);
+    file_write("ready", "\n");
+    EVENTUALLY(descendants_alive() == 0);
+    cr_assert_str_eq(file_read("out"), "late\n");
+}

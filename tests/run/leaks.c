@@ -92,3 +92,10 @@ Test(leaks, a_match_that_is_no_daemon_is_not_spared_by_a_timeout)
     assert_status(command_run(GUARDED_SCRIPT("exec sleep 99", "--keep", "sleep", "--timeout", "0.2")), 124);
     assert_nothing_left();
 }
+
+Test(leaks, a_match_that_our_own_first_signal_orphans_is_no_daemon)
+{
+    const char *script = "trap 'exit 1' INT; misbehave named sccache & wait";
+    assert_status(command_run(GUARDED_SCRIPT(script, "--timeout", "1", "--signal", "INT")), 124);
+    assert_nothing_left();
+}

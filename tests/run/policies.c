@@ -79,6 +79,15 @@ Test(retries, a_pass_after_a_failure_and_a_timeout_is_flaky)
                                 json_array_size(records)));
 }
 
+Test(retries, our_own_int_is_not_taken_for_ctrl_c)
+{
+    command_result result =
+        command_run(GUARDED_SCRIPT("exec sleep 99", "--timeout", "0.3", "--signal", "INT", "--retries", "1"));
+    assert_status(result, 124);
+    cr_assert_eq(text_count(result.err, "stopped 1 process, none left"), 2, "%s", result.err);
+    records_summary(report(), "{'attempts': 2}");
+}
+
 Test(retries, run_out)
 {
     assert_status(command_run(GUARDED_SCRIPT("exit $((HANGGUARD_ATTEMPT + 10))", "--retries", "2")), 13);

@@ -131,3 +131,11 @@ Test(terminal, idle_relays_through_a_terminal_of_the_same_size_with_bytes_unchan
     cr_assert_str_eq(screen, "31 99\r\n\033[1mx\r\n");
     assert_status(command_finish(running), 0);
 }
+
+Test(terminal, ctrl_c_reaches_a_command_that_founds_a_process_group)
+{
+    command running = script_start("exec hangguard run timeout 99 misbehave named x");
+    file_await_pid("ready");
+    type("\003");
+    assert_status(command_finish(running), 130);
+}

@@ -31,7 +31,7 @@ Test(escalation, goes_through_evidence_term_and_kill_and_gives_up_at_the_margin)
     escalation state = escalation_begin(usual, START);
     assert_phase(state, PHASE_COLLECTING, 2);
     assert_phase(state = escalation_step(state, EVENT_EVIDENCE_TAKEN, START + SECOND), PHASE_TERMINATING, 6);
-    assert_phase(state = wait_out(state), PHASE_KILLING, 7);
+    assert_phase(state = wait_out(state), PHASE_KILLING, 9);
     assert_phase(state = wait_out(state), PHASE_KILLING_ALL, 30);
     cr_assert_eq(wait_out(state).phase, PHASE_GAVE_UP);
 }

@@ -26,6 +26,11 @@ Test(secrets, values_in_text_are_masked)
         {"https://me:p@ss@example.org/a@b", "https://me:***@example.org/a@b"},
         {"https://abc@example.org/?accessToken=abc&x=1", "https://***@example.org/?accessToken=***&x=1"},
         {"{\"password\": \"a b\" }", "{\"password\": *** }"},
+        {"password = \"a b\"; TOKEN = abc; TOKEN= ls", "password = ***; TOKEN = ***; TOKEN= ls"},
+        {"t '--token' 'abc' --sshKey=abc", "t '--token' *** --sshKey=***"},
+        {"[\"--token\", \"abc\" ]", "[\"--token\", *** ]"},
+        {"sh -c \"t --token \\\"a b\\\" x\"", "sh -c \"t --token *** x\""},
+        {"X-Header: Bearer abc", "X-Header: Bearer ***"},
         {"--env=GITHUB_TOKEN=abc", "--env=GITHUB_TOKEN=***"},
         {"--token=\"never closed", "--token=*** closed"},
     };
@@ -47,6 +52,7 @@ Test(secrets, ordinary_text_is_left_alone)
 Test(secrets, an_argument_is_masked_whole)
 {
     assert_becomes(secrets_mask_argument(NULL, "--password=a b;c"), "--password=***");
+    assert_becomes(secrets_mask_argument(NULL, "--env=TOKEN=a b;c"), "--env=TOKEN=***");
     assert_becomes(secrets_mask_argument("--password", "a b;c"), "***");
     assert_becomes(secrets_mask_argument("--password=x", "file"), "file");
     assert_becomes(secrets_mask_argument("token", "file"), "file");

@@ -4,6 +4,16 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <sys/socket.h>
+
+int descriptor_reopen(int fd, int flags)
+{
+    char path[32];
+    snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+    return open(path, flags | O_CLOEXEC);
+}
 
 void descriptors_plug_standard(void)
 {
@@ -12,20 +22,36 @@ void descriptors_plug_standard(void)
             return;
 }
 
-void descriptors_drop_inherited(void)
+/* Without fstat, which would ask the file system. */
+static bool is_channel(int fd)
+{
+    int type;
+    return fcntl(fd, F_GETPIPE_SZ) >= 0 || getsockopt(fd, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){sizeof type}) == 0;
+}
+
+static void drop_inherited(bool only_channels)
 {
     DIR *folder = opendir("/proc/self/fd");
     if (folder) {
         for (const struct dirent *entry; (entry = readdir(folder));) {
             int fd = (int)strtol(entry->d_name, NULL, 10);
-            if (fd > STDERR_FILENO && fcntl(fd, F_GETFD) == 0)
+            if (fd > STDERR_FILENO && fcntl(fd, F_GETFD) == 0 && (!only_channels || is_channel(fd)))
                 close(fd);
         }
         closedir(folder);
     }
     AUTO_CLOSE int null = open("/dev/null", O_RDWR | O_CLOEXEC);
-    if (null >= 0) {
-        dup2(null, STDIN_FILENO);
-        dup2(null, STDOUT_FILENO);
-    }
+    for (int fd = STDIN_FILENO; fd <= STDOUT_FILENO && null >= 0; fd++)
+        if (!only_channels || is_channel(fd))
+            dup2(null, fd);
+}
+
+void descriptors_drop_inherited(void)
+{
+    drop_inherited(false);
+}
+
+void descriptors_drop_inherited_channels(void)
+{
+    drop_inherited(true);
 }

@@ -104,7 +104,6 @@ static int run_main(int argc, char **argv)
         .timeout = NOT_GIVEN,
         .job = {.supervise = job_supervise_run,
                 .pauses_when_suspended = true,
-                .lock_fd = -1,
                 .lock_wait = DEFAULT_LOCK_WAIT,
                 .scope = {.grace = DEFAULT_GRACE,
                           .margin = DEFAULT_MARGIN,
@@ -123,7 +122,7 @@ static int run_main(int argc, char **argv)
     descriptors_plug_standard();
     hangguard_error error;
     if (limits_choose(&options, &error) < 0 ||
-        (job->lock_name && (job->lock_fd = lock_open(job->lock_name, &error)) < 0) ||
+        (job->lock_name && (job->scope.lock_fd = lock_open(job->lock_name, &error)) < 0) ||
         scope_prepare(&job->scope, options.report, &error) < 0)
         return usage_error("%s", error.text);
     return job_wrap(job);

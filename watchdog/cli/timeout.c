@@ -58,7 +58,6 @@ static int timeout_main(int argc, char **argv)
         .first_signal = SIGTERM,
         .kill_after = NEVER,
         .idle.length = NEVER,
-        .lock_fd = -1,
         .scope = {.grace = DEFAULT_GRACE, .margin = DEFAULT_MARGIN, .quiet = true},
     };
     int first = options_parse(&timeout_subcommand, argc, argv, &job);

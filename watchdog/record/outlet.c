@@ -1,9 +1,11 @@
 #include "record/outlet.h"
 
+#include "base/descriptors.h"
 #include "base/thread.h"
 
 #include <bsd/sys/queue.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,7 +14,7 @@
 
 #define CAPACITY_BYTES ((size_t)32 * 1024 * 1024)
 /* A blocking write shows no progress until it ends, so a slow reader must not be given much at once. */
-#define STREAM_SLICE_BYTES ((size_t)16 * 1024)
+#define STREAM_SLICE_BYTES ((size_t)4096)
 
 typedef struct parcel {
     STAILQ_ENTRY(parcel) link;
@@ -21,6 +23,7 @@ typedef struct parcel {
 } parcel;
 
 struct outlet {
+    int handle;
     int fd;
     outlet_kind kind;
     pthread_mutex_t lock;
@@ -37,7 +40,8 @@ outlet *outlet_new(int fd, outlet_kind kind)
     outlet *queue = malloc(sizeof *queue);
     if (!queue)
         return NULL;
-    *queue = (outlet){.fd = fd, .kind = kind, .lock = PTHREAD_MUTEX_INITIALIZER};
+    *queue = (outlet){
+        .handle = fd, .fd = kind == OUTLET_RECORD_FILE ? -1 : fd, .kind = kind, .lock = PTHREAD_MUTEX_INITIALIZER};
     condition_init(&queue->changed);
     STAILQ_INIT(&queue->parcels);
     return queue;
@@ -70,12 +74,23 @@ static int write_whole(const outlet *queue, const parcel *next)
         } else if (error == EAGAIN) {
             poll(&(struct pollfd){.fd = queue->fd, .events = POLLOUT}, 1, -1);
         } else if (error != EINTR) {
-            if (written > 0 && queue->kind == OUTLET_RECORDS)
+            if (written > 0 && queue->kind != OUTLET_STREAM)
                 take_back(queue->fd, written);
             return error;
         }
     }
     return 0;
+}
+
+static int deliver(outlet *queue, const parcel *next)
+{
+    if (queue->kind != OUTLET_RECORD_FILE)
+        return write_whole(queue, next);
+    if (queue->fd < 0 && (queue->fd = descriptor_reopen(queue->handle, O_WRONLY | O_APPEND)) < 0)
+        return errno;
+    int error = write_whole(queue, next);
+    struct stat file;
+    return !error && fstat(queue->fd, &file) == 0 && file.st_nlink == 0 ? ENOENT : error;
 }
 
 static void *outlet_run(void *argument)
@@ -87,7 +102,7 @@ static void *outlet_run(void *argument)
             pthread_cond_wait(&queue->changed, &queue->lock);
         parcel *next = STAILQ_FIRST(&queue->parcels);
         pthread_mutex_unlock(&queue->lock);
-        int error = write_whole(queue, next);
+        int error = deliver(queue, next);
         pthread_mutex_lock(&queue->lock);
         STAILQ_REMOVE_HEAD(&queue->parcels, link);
         queue->state.pending -= next->length;

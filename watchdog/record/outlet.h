@@ -14,6 +14,9 @@ typedef struct outlet outlet;
 typedef enum outlet_kind {
     OUTLET_STREAM,
     OUTLET_RECORDS, /* each push is one write, and is taken back if the disk took only a part */
+    /* The same, but the descriptor is an O_PATH handle, which the thread opens. Whoever holds an open file waits for
+     * its file system when it exits. A file that has been deleted is an error: ENOENT. */
+    OUTLET_RECORD_FILE,
 } outlet_kind;
 
 typedef struct outlet_state {

@@ -1,6 +1,7 @@
 #include "record/report_file.h"
 
 #include "base/cleanup.h"
+#include "base/descriptors.h"
 #include "base/error.h"
 #include "base/thread.h"
 
@@ -40,32 +41,45 @@ static int open_for_appending(char *path)
     return fd;
 }
 
-static bool ends_in_cut_line(const report_file *report)
+bool report_file_mend(const report_file *report)
 {
-    char path[32];
-    snprintf(path, sizeof path, "/proc/self/fd/%d", report->fd);
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    AUTO_CLOSE int fd = report->kind == OUTLET_RECORD_FILE ? descriptor_reopen(report->fd, O_RDWR | O_APPEND) : -1;
     /* A file grows page by page while another writer's record goes in, so a cut line must stay cut to count. */
     off_t end = lseek(fd, 0, SEEK_END);
     char last;
     if (end <= 0 || pread(fd, &last, 1, end - 1) != 1 || last == '\n')
         return false;
     nanosleep(&(struct timespec){.tv_nsec = 50 * MILLISECOND}, NULL);
-    return lseek(fd, 0, SEEK_END) == end;
+    return lseek(fd, 0, SEEK_END) == end && write(fd, "\n", 1) == 1;
 }
 
-bool report_file_mend(const report_file *report)
+/* Standard output or error, if it is this file. We must then share its offset, or each would overwrite the other. */
+static int standard_stream_for(const struct stat *file)
 {
-    return report->is_regular && ends_in_cut_line(report) && write(report->fd, "\n", 1) == 1;
+    struct stat stream;
+    for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fstat(fd, &stream) == 0 && stream.st_dev == file->st_dev && stream.st_ino == file->st_ino)
+            return fd;
+    return -1;
 }
 
 /* Leaves a negative errno in `fd` if it fails. */
 static void *open_and_mend(void *argument)
 {
     report_file *report = argument;
+    report->kind = OUTLET_RECORDS;
     report->fd = open_for_appending(report->path);
     struct stat file;
     report->is_regular = report->fd >= 0 && fstat(report->fd, &file) == 0 && S_ISREG(file.st_mode);
+    int stream = report->is_regular ? standard_stream_for(&file) : -1;
+    if (!report->is_regular || (stream < 0 && file.st_nlink == 0))
+        return NULL;
+    AUTO_CLOSE int opened = report->fd;
+    report->fd = stream >= 0 ? fcntl(stream, F_DUPFD_CLOEXEC, 0) : descriptor_reopen(opened, O_PATH);
+    if (report->fd < 0)
+        report->fd = -errno;
+    else if (stream < 0)
+        report->kind = OUTLET_RECORD_FILE;
     report_file_mend(report);
     return NULL;
 }

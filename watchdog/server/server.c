@@ -109,6 +109,8 @@ static void signal_take(server *self)
     takedown_order order = server_order(self, HANGGUARD_CANCELLED);
     if (!self->cancellation.in_progress)
         takedown_start(&self->cancellation, engine, &order);
+    else
+        takedown_hurry(&self->cancellation);
 }
 
 static nanos next_turn(server *self)

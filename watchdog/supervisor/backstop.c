@@ -43,7 +43,7 @@ _Noreturn void backstop_keep(const scope_settings *scope, supervisor_main *run, 
         _exit(HANGGUARD_STATUS_WATCHDOG);
     }
     setsid();
-    descriptors_drop_inherited();
+    descriptors_drop_inherited_channels();
     int status = 0;
     /* A stopped supervisor would hold no deadline. */
     while (waitpid(supervisor, &status, WUNTRACED) == supervisor && WIFSTOPPED(status))

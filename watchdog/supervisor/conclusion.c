@@ -1,6 +1,7 @@
 #include "supervisor/conclusion.h"
 
 #include "base/names.h"
+#include "supervisor/remnant.h"
 #include "text/escape.h"
 
 #include <errno.h>
@@ -14,6 +15,13 @@ static outlet_state flush(const engine *self, outlet *queue, nanos patience)
 {
     nanos longest = self->hurried ? HURRIED_PATIENCE : nanos_max(self->scope->margin, READER_PATIENCE);
     return outlet_flush(queue, patience, nanos_add(clock_now(), longest));
+}
+
+static const char *report_problem(int error)
+{
+    if (error == 0 || error == ENOBUFS)
+        return "it takes no more data";
+    return error == ENOENT ? "it was deleted while the job ran" : strerror(error);
 }
 
 void conclusion_flush_report(engine *self)
@@ -30,11 +38,7 @@ void conclusion_flush_report(engine *self)
     if ((!state.error && !state.pending) || self->scope->ledger->lost_report)
         return;
     self->scope->ledger->lost_report = true;
-    int status_before = self->tally->watchdog_status;
-    engine_fail(self, "cannot write %s: %s", text_show(report->path).text,
-                state.error && state.error != ENOBUFS ? strerror(state.error) : "it takes no more data");
-    if (self->scope->observe)
-        self->tally->watchdog_status = status_before;
+    engine_lose(self, "cannot write %s: %s", text_show(report->path).text, report_problem(state.error));
 }
 
 void conclusion_flush_messages(engine *self)
@@ -69,6 +73,9 @@ hangguard_summary conclusion_write(engine *self)
     for (nanos deadline = clock_now() + HELPER_PATIENCE; has_helper(self) && clock_now() < deadline;)
         engine_wait(self, deadline);
 
+    if (self->scope->lock_fd > 0)
+        remnant_hold_lock(self->scope->lock_fd, &self->roster);
+
     /* Twice, so that the summary tells of a lost record, and the status of a lost summary. */
     conclusion_flush_report(self);
     if (self->recorder.outlet) {
@@ -82,6 +89,9 @@ hangguard_summary conclusion_write(engine *self)
     if (self->scope->summary_fd > 0 && write(self->scope->summary_fd, &summary, sizeof summary) < 0)
         engine_say(self, "hangguard: cannot write to summary_fd: %s", strerror(errno));
     conclusion_flush_messages(self);
+    /* A thread that is stuck on the report keeps our descriptors open past our exit, and a log's reader would wait. */
+    if (self->scope->ledger->lost_report && outlet_look(self->messages).pending == 0)
+        close(STDERR_FILENO);
     self->scope->ledger->exit_status = summary.exit_status;
     self->scope->ledger->stage = STAGE_CONCLUDED;
     return summary;

@@ -41,7 +41,7 @@ void engine_init(engine *self, const scope_settings *scope, pid_t keeper)
     roster_init(&self->roster, ledger, &self->recorder);
     bool has_report = scope->report.fd >= 0;
     if (has_report)
-        self->recorder.outlet = outlet_new(scope->report.fd, OUTLET_RECORDS);
+        self->recorder.outlet = outlet_new(scope->report.fd, scope->report.kind);
 
     if (!self->messages || (has_report && !self->recorder.outlet) || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0 ||
         uv_loop_init(&self->loop) < 0 || !(self->signals = watch_new(&self->loop, self->signal_fd)) ||
@@ -147,5 +147,15 @@ void engine_fail(engine *self, const char *format, ...)
     say(self, "hangguard: ", format, arguments);
     va_end(arguments);
     if (!self->tally->watchdog_status)
+        self->tally->watchdog_status = HANGGUARD_STATUS_WATCHDOG;
+}
+
+void engine_lose(engine *self, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    say(self, "hangguard: ", format, arguments);
+    va_end(arguments);
+    if (!self->tally->watchdog_status && !self->scope->observe)
         self->tally->watchdog_status = HANGGUARD_STATUS_WATCHDOG;
 }

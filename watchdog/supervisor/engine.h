@@ -52,4 +52,7 @@ __attribute__((format(printf, 2, 3))) void engine_say(engine *self, const char *
 /* Says what went wrong with the watchdog itself, and makes that the status unless a graver one applies. */
 __attribute__((format(printf, 2, 3))) void engine_fail(engine *self, const char *format, ...);
 
+/* The same for records or output that were lost, which change no status where we only observe. */
+__attribute__((format(printf, 2, 3))) void engine_lose(engine *self, const char *format, ...);
+
 #endif

@@ -2,6 +2,7 @@
 
 /* Of the margin, this much at most is set aside for dying and for the host's teardown. */
 #define MAX_RESERVE (2 * SECOND)
+#define LAST_KILL_PATIENCE (KILL_PATIENCE - MIN_CLEANER_DELAY)
 
 /* Where an event leads before the phase's time is up. A missing entry means: stay. */
 static const escalation_phase shortcuts[PHASE_GAVE_UP][EVENT_COUNT] = {
@@ -30,9 +31,9 @@ static nanos phase_length(const escalation *state, nanos now)
     case PHASE_TERMINATING:
         return nanos_min(state->plan.grace, until_kill);
     case PHASE_KILLING:
-        return CLEANER_DELAY;
+        return nanos_min(nanos_max(state->give_up_at - LAST_KILL_PATIENCE - now, MIN_CLEANER_DELAY), MAX_CLEANER_DELAY);
     case PHASE_KILLING_ALL:
-        return nanos_max(state->give_up_at - now, KILL_PATIENCE - CLEANER_DELAY);
+        return nanos_max(state->give_up_at - now, LAST_KILL_PATIENCE);
     default:
         return NEVER;
     }
@@ -53,6 +54,8 @@ static escalation hurry(escalation state, nanos now)
     state.give_up_at = nanos_min(state.give_up_at, now + HURRIED_GRACE + KILL_PATIENCE);
     if (state.phase == PHASE_TERMINATING)
         state.phase_ends_at = nanos_min(state.phase_ends_at, state.kill_by);
+    if (state.phase == PHASE_KILLING)
+        state.phase_ends_at = nanos_min(state.phase_ends_at, now + MIN_CLEANER_DELAY);
     if (state.phase == PHASE_KILLING_ALL)
         state.phase_ends_at = nanos_min(state.phase_ends_at, now + KILL_PATIENCE);
     return state;

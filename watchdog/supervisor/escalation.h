@@ -46,8 +46,9 @@ typedef struct escalation {
 
 /* Dying takes time, so KILL always gets this long, however small the margin. */
 #define KILL_PATIENCE (1500 * MILLISECOND)
-/* How long PHASE_KILLING lasts. */
-#define CLEANER_DELAY (1000 * MILLISECOND)
+/* How long PHASE_KILLING lasts. The longer one, where the margin allows it, outlasts a nested guard in a hurry. */
+#define MIN_CLEANER_DELAY (1000 * MILLISECOND)
+#define MAX_CLEANER_DELAY (3000 * MILLISECOND)
 /* What is left of the grace after EVENT_HURRY. */
 #define HURRIED_GRACE (250 * MILLISECOND)
 

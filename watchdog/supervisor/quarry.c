@@ -62,7 +62,8 @@ static void spare_if_kept(survey *state, member *process, const member *parent)
     if (process->doomed || role == HANGGUARD_ROLE_CHILD || role == HANGGUARD_ROLE_HOST)
         return;
     if (!parent || parent->standing != STANDING_SPARED) {
-        const char *pattern = state->quarry->work_has_ended || is_daemon(state, &process->stat, parent)
+        process->is_no_daemon |= !is_daemon(state, &process->stat, parent);
+        const char *pattern = state->quarry->work_has_ended || !process->is_no_daemon
                                   ? process_keep_pattern(&process->stat, engine->scope->keep, state->reading_deadline)
                                   : NULL;
         if (!pattern)

@@ -34,7 +34,9 @@ typedef struct member {
     TAILQ_ENTRY(member) in_roster;
     bool doomed; /* however it ends now, its outcome is `fate` */
     hangguard_outcome fate;
+    bool is_no_daemon; /* decided once, since our own signals make orphans */
     bool counted_as_leak;
+    bool counted_as_stopped;
     bool had_term;
     bool had_kill;
     int signal_error;

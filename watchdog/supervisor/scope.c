@@ -5,7 +5,10 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/resource.h>
 
+/* With fewer, libuv aborts. */
+#define MIN_DESCRIPTORS 20
 #define MIN_OPENING_PATIENCE (5 * SECOND)
 
 bool signal_is_ignored(int signal)
@@ -19,6 +22,9 @@ int scope_prepare(scope_settings *scope, const char *report_path, hangguard_erro
     if (!proc_is_usable())
         return FAILURE(ret_error, -ENOENT,
                        "cannot see processes: /proc is not mounted, or is that of another pid namespace");
+    struct rlimit descriptors;
+    if (getrlimit(RLIMIT_NOFILE, &descriptors) == 0 && descriptors.rlim_cur < MIN_DESCRIPTORS)
+        return FAILURE(ret_error, -EMFILE, "the limit on open files (ulimit -n) must be at least %d", MIN_DESCRIPTORS);
     scope->ledger = ledger_new();
     if (!scope->ledger)
         return FAILURE(ret_error, -ENOMEM, "cannot map shared memory: %s", strerror(errno));

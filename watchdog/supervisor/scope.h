@@ -23,6 +23,7 @@ typedef struct scope_settings {
     const char *timeout_setting; /* how users raise a default timeout */
     const char *keep_setting;    /* how users give a keep pattern */
     int summary_fd;              /* or 0 */
+    int lock_fd;                 /* or 0 */
     report_file report;
     ledger *ledger;
     /* As they were when we started; children get them back. */

@@ -48,6 +48,15 @@ static void condemn(takedown *self, member *process)
     process->doomed = true;
 }
 
+static bool stop_signal_send(takedown *self, member *process, int signal)
+{
+    if (member_signal(process, signal, signal != SIGKILL) != 0)
+        return false;
+    self->stopped += !process->counted_as_stopped;
+    process->counted_as_stopped = true;
+    return true;
+}
+
 /* All are found before the first is signalled, or a TERM handler's own children would be taken for members. */
 static void terminate_all(takedown *self)
 {
@@ -57,7 +66,7 @@ static void terminate_all(takedown *self)
             continue;
         condemn(self, process);
         if (!process->had_term)
-            self->stopped += member_signal(process, SIGTERM, true) == 0;
+            stop_signal_send(self, process, SIGTERM);
     }
 }
 
@@ -65,13 +74,16 @@ static void kill_visitor(member *process, void *context)
 {
     takedown *self = context;
     if (self->escalation.phase == PHASE_KILLING && !process->had_kill &&
-        process_cleans_up_after_others(&process->stat, self->reading_deadline))
+        process_cleans_up_after_others(&process->stat, self->reading_deadline)) {
+        /* Python's tracker ignores this, and a guard takes it as the word to hurry. */
+        condemn(self, process);
+        stop_signal_send(self, process, SIGTERM);
         return;
+    }
     /* First the signal, then all else: this may be a process that forks and exits to stay ahead of us. */
-    if (member_signal(process, SIGKILL, false) == 0 && !process->had_kill) {
+    if (stop_signal_send(self, process, SIGKILL) && !process->had_kill) {
         process->had_kill = true;
         self->killed++;
-        self->stopped += !process->had_term;
     }
     condemn(self, process);
 }
@@ -84,8 +96,8 @@ static void give_up_visitor(member *process, void *context)
     engine_say(engine, "hangguard: cannot end %d (%s): %s", (int)process->result.pid,
                text_show(process->result.name).text, why);
     self->survivors++;
-    self->stopped -= process->had_term || process->had_kill;
-    self->killed -= process->had_kill;
+    self->stopped -= process->counted_as_stopped && self->stopped > 0;
+    self->killed -= process->had_kill && self->killed > 0;
     roster_give_up(&engine->roster, process);
 }
 
@@ -194,7 +206,8 @@ static void phase_act(takedown *self)
     member *target = self->order.target;
     switch (self->escalation.phase) {
     case PHASE_ASKING:
-        self->stopped += target && member_signal(target, self->order.first_signal, true) == 0 && target->had_term;
+        if (target)
+            stop_signal_send(self, target, self->order.first_signal);
         break;
     case PHASE_TERMINATING:
         terminate_all(self);

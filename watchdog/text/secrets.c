@@ -11,8 +11,8 @@
 
 /* A name is secret if one of its words ends in one of these, so "accessToken" is, and "tokenizer" is not. */
 static const char *const secret_endings[] = {
-    "token",  "secret",    "secrets",   "password",   "passwd",        "passphrase", "credential",
-    "apikey", "accesskey", "secretkey", "privatekey", "authorization", "cookie",     "credentials",
+    "token",     "secret",    "secrets",    "password",      "passwd", "passphrase",  "credential", "apikey",
+    "accesskey", "secretkey", "privatekey", "authorization", "cookie", "credentials", "passwords",
 };
 /* These are too short to be taken for endings: think of "monkey" and "bypass". */
 static const char *const secret_words[] = {"key", "pass", "pwd", "auth", "pat", "bearer"};
@@ -37,8 +37,9 @@ static bool word_is_secret(const char *word, size_t length)
 
 static bool name_is_secret(const char *name, size_t length)
 {
-    for (size_t start = 0, end = 0; start < length; start = ++end) {
-        while (end < length && isalpha((unsigned char)name[end]))
+    for (size_t start = 0, end = 0; start < length; start = end += end == start) {
+        while (end < length && isalpha((unsigned char)name[end]) &&
+               !(end > start && islower((unsigned char)name[end - 1]) && isupper((unsigned char)name[end])))
             end++;
         if (word_is_secret(name + start, end - start))
             return true;
@@ -64,6 +65,8 @@ static size_t word_length(const char *text)
             if (!closing && at > text)
                 break;
             at = closing ? closing : at;
+        } else if (*at == '\\' && at[1] == '"' && strstr(at + 2, "\\\"")) { /* quoted inside a quoted script */
+            at = strstr(at + 2, "\\\"") + 1;
         } else if (*at == '\\' && at[1]) {
             at++;
         }
@@ -75,20 +78,22 @@ static size_t word_length(const char *text)
 /* Where the value of a secret name starts in the text after it, and its length: 0 if it has none. */
 static size_t find_value(const char *name, const char *after, const char **ret_value)
 {
-    if (*after == '"' || *after == '\'') /* a key in JSON or Python */
-        after += after[1] == ':' ? 1 : 0;
-    *ret_value = after + 1 + strspn(after + (*after ? 1 : 0), " \t");
-    if (*after == '=') {
-        *ret_value = after + 1;
+    if (*after == '"' || *after == '\'') /* the name was quoted, as in JSON, Python or a shell */
+        after++;
+    const char *separator = after + strspn(after, " \t");
+    bool takes_next_word = *name == '-' || strncmp(name, "Bearer ", strlen("Bearer ")) == 0;
+    if (*separator == '=' || (*after == ',' && takes_next_word)) {
+        bool is_spaced = separator > after || *after == ',';
+        *ret_value = separator + 1 + (is_spaced ? strspn(separator + 1, " \t") : 0);
         return word_length(*ret_value);
     }
     if (*after == ':' && after[1] != ':') { /* "::" joins the parts of a test's name */
+        *ret_value = after + 1 + strspn(after + 1, " \t");
         bool quoted = **ret_value == '"' || **ret_value == '\'';
         return quoted ? word_length(*ret_value) : strcspn(*ret_value, "'\"\n");
     }
-    if ((*after == ' ' || *after == '\t') && *name == '-' && strncmp(*ret_value, "--", 2) != 0)
-        return word_length(*ret_value);
-    return 0;
+    *ret_value = separator;
+    return separator > after && takes_next_word && strncmp(separator, "--", 2) != 0 ? word_length(separator) : 0;
 }
 
 /* The password of "://user:password@host", or all before the @, since a lone token often stands there. */
@@ -135,12 +140,15 @@ char *secrets_mask_argument(const char *previous, const char *argument)
     if (follows_secret_flag && strncmp(argument, "--", 2) != 0)
         return strdup(MASK);
 
-    /* Here no shell splits the value, so all of the rest belongs to it. */
-    size_t length = name_length(argument);
-    if (argument[length] != '=' || !name_is_secret(argument, length))
-        return secrets_mask(argument);
-    char *result = malloc(length + sizeof "=" MASK);
-    if (result)
-        stpcpy(mempcpy(result, argument, length), "=" MASK);
-    return result;
+    /* Here no shell splits the value, so all of the rest belongs to it: also in --env=TOKEN=X. */
+    for (const char *name = argument; name[name_length(name)] == '='; name += name_length(name) + 1) {
+        if (!name_is_secret(name, name_length(name)))
+            continue;
+        size_t kept = (size_t)(name - argument) + name_length(name);
+        char *result = malloc(kept + sizeof "=" MASK);
+        if (result)
+            stpcpy(mempcpy(result, argument, kept), "=" MASK);
+        return result;
+    }
+    return secrets_mask(argument);
 }

@@ -21,6 +21,13 @@ member *command_start(engine *engine, const job *job, launch request)
     return NULL;
 }
 
+void command_share_terminal_signal(const member *command, int signal)
+{
+    /* Until we have reaped it, no other process can have a group with its number. */
+    if (command && !command->ended && getpgid(command->result.pid) == command->result.pid)
+        kill(-command->result.pid, signal);
+}
+
 void command_tally(engine *engine, const job *job, const member *command)
 {
     tally *counts = engine->tally;

@@ -18,7 +18,6 @@ typedef struct job {
     time_limit idle;
     int retries;
     const char *lock_name;
-    int lock_fd; /* or -1 */
     nanos lock_wait;
 
     /* hangguard timeout */

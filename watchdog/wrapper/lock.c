@@ -1,22 +1,19 @@
 #include "wrapper/lock.h"
 
-#include "base/cleanup.h"
 #include "base/error.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
+#include <limits.h>
+#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
-#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 enum {
     MAX_NAME_BYTES = 200,
-    /* The supervisor has dropped what it inherited, and its own descriptors are few. */
-    DESCRIPTORS_TO_CLOSE = 1024,
 };
 
 /* In a sticky folder, another user's file cannot be opened with O_CREAT or for writing. flock needs neither. */
@@ -52,25 +49,4 @@ int lock_open(const char *name, hangguard_error *ret_error)
 int lock_try(int fd)
 {
     return flock(fd, LOCK_EX | LOCK_NB) < 0 ? -errno : 0;
-}
-
-void lock_hold_for_survivors(int fd, const roster *known)
-{
-    size_t count;
-    AUTO_FREE proc_id *survivors = roster_survivors(known, &count);
-    if (fork() != 0)
-        return;
-    prctl(PR_SET_NAME, "hg-lock");
-    for (int other = 0; other < DESCRIPTORS_TO_CLOSE; other++)
-        if (other != fd)
-            close(other);
-    sigset_t none;
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
-    for (size_t i = 0; i < count; i++) {
-        proc_stat now;
-        while (proc_stat_refresh(survivors[i], &now) == 0 && !proc_stat_is_dead(&now))
-            nanosleep(&(struct timespec){.tv_nsec = 250 * MILLISECOND}, NULL);
-    }
-    _exit(0);
 }

@@ -5,6 +5,12 @@
 
 #define WRAPPER_PATIENCE (2 * SECOND)
 
+bool notice_asks_to_end(notice received)
+{
+    int signal = received.signal;
+    return signal == SIGTERM || signal == SIGINT || signal == SIGHUP || signal == SIGQUIT || signal == SIGKILL;
+}
+
 void notice_send(int socket, notice sent)
 {
     send(socket, &sent, sizeof sent, MSG_DONTWAIT | MSG_NOSIGNAL);
@@ -34,7 +40,7 @@ bool notice_next(notice_reader *reader, notice *ret_notice)
         engine->signal = 0;
         return true;
     }
-    while (reader->watch) {
+    if (reader->watch) {
         ssize_t length = recv(reader->socket, ret_notice, sizeof *ret_notice, MSG_DONTWAIT);
         if (length < 0 && errno == EAGAIN)
             return false;
@@ -43,9 +49,9 @@ bool notice_next(notice_reader *reader, notice *ret_notice)
             stopwatch_set_paused(&engine->stopwatch, false, clock_now());
             *ret_notice = (notice){SIGKILL, FROM_OUTSIDE};
         }
-        if (ret_notice->signal != SIGTSTP && ret_notice->signal != SIGCONT)
-            return true;
-        stopwatch_set_paused(&engine->stopwatch, ret_notice->signal == SIGTSTP, clock_now());
+        if (ret_notice->signal == SIGTSTP || ret_notice->signal == SIGCONT)
+            stopwatch_set_paused(&engine->stopwatch, ret_notice->signal == SIGTSTP, clock_now());
+        return true;
     }
     return false;
 }

@@ -23,6 +23,9 @@ typedef struct notice_reader {
     watch *watch; /* NULL once the wrapper is gone */
 } notice_reader;
 
+/* TERM, INT, HUP, QUIT, or the wrapper's death. */
+bool notice_asks_to_end(notice received);
+
 void notice_send(int socket, notice sent);
 
 notice_reader notice_reader_start(engine *engine, int socket);
@@ -32,7 +35,7 @@ notice_reader notice_reader_start(engine *engine, int socket);
 void notice_await_wrapper(pid_t wrapper);
 
 /* The next notice, or a signal to the supervisor itself. False if there is none. The stopwatch is paused and resumed
- * here, so TSTP and CONT are never returned. */
+ * here. */
 bool notice_next(notice_reader *reader, notice *ret_notice);
 
 #endif

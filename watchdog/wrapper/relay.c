@@ -1,14 +1,15 @@
 #include "wrapper/relay.h"
 
 #include "base/cleanup.h"
+#include "supervisor/remnant.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <termios.h>
 
-#define READ_BYTES ((size_t)64 * 1024)
 /* With this much waiting for our reader we stop reading, and the command blocks as it would have without us. */
 #define HIGH_WATER_BYTES ((size_t)256 * 1024)
 /* More than a pipe can hold. A spared daemon could write for ever. */
@@ -95,12 +96,6 @@ int relay_open(relay *self, engine *engine)
     return result;
 }
 
-void relay_close_far_ends(relay *self)
-{
-    for (size_t i = 0; i < self->channel_count; i++)
-        fd_close(&self->channels[i].far_end);
-}
-
 void relay_copy_window_size(const relay *self)
 {
     for (const relay_channel *channel = self->channels; channel < self->channels + self->channel_count; channel++) {
@@ -130,44 +125,62 @@ static void channel_close(relay_channel *channel)
 /* Returns whether there was anything to read. */
 static bool channel_read(relay *self, relay_channel *channel)
 {
-    char bytes[READ_BYTES];
-    ssize_t length = read(channel->source, bytes, sizeof bytes);
+    ssize_t length = read(channel->source, self->buffer, sizeof self->buffer);
     if (length > 0) {
-        outlet_push(channel->outlet, bytes, (size_t)length);
-        tail_append(self, bytes, (size_t)length);
+        outlet_push(channel->outlet, self->buffer, (size_t)length);
+        tail_append(self, self->buffer, (size_t)length);
     } else if (length == 0 || errno != EAGAIN) { /* a pty ends with EIO */
         channel_close(channel);
     }
     return length > 0;
 }
 
+/* While we do not read, the command may still be writing, may be blocked, or may hang with room to spare. */
+static bool unread_channel_shows_life(relay_channel *channel)
+{
+    int before = channel->unread;
+    ioctl(channel->source, FIONREAD, &channel->unread);
+    channel->is_full = poll(&(struct pollfd){.fd = channel->far_end, .events = POLLOUT}, 1, 0) == 0;
+    return channel->is_full || channel->unread != before;
+}
+
 bool relay_pump(relay *self)
 {
-    bool shows_life = self->was_blocked;
-    self->was_blocked = false;
+    bool shows_life = false;
     for (relay_channel *channel = self->channels; channel < self->channels + self->channel_count; channel++) {
+        shows_life |= channel->is_full;
+        channel->is_full = false;
         if (watch_take_ready(channel->watch))
             shows_life |= channel_read(self, channel);
         outlet_state state = outlet_look(channel->outlet);
         /* So the command learns of a reader that has left as it would have without us, by SIGPIPE. */
-        if (state.error)
+        if (state.error == EPIPE)
             channel_close(channel);
-        if (channel->watch) {
-            self->was_blocked |= state.pending >= HIGH_WATER_BYTES;
-            watch_set_enabled(channel->watch, state.pending < HIGH_WATER_BYTES);
-        }
+        if (!channel->watch)
+            continue;
+        watch_set_enabled(channel->watch, state.pending < HIGH_WATER_BYTES);
+        if (state.pending >= HIGH_WATER_BYTES)
+            shows_life |= unread_channel_shows_life(channel);
     }
-    return shows_life || self->was_blocked;
+    return shows_life;
 }
 
 void relay_drain(relay *self)
 {
     for (relay_channel *channel = self->channels; channel < self->channels + self->channel_count; channel++) {
+        fd_close(&channel->far_end);
         for (size_t round = 0; channel->watch && round < DRAIN_BYTES / 1024; round++)
             if (outlet_look(channel->outlet).pending >= DRAIN_BYTES || !channel_read(self, channel))
                 break;
-        channel_close(channel);
+        watch_free(&channel->watch);
     }
+}
+
+void relay_bequeath(const relay *self)
+{
+    for (const relay_channel *channel = self->channels; channel < self->channels + self->channel_count; channel++)
+        if (channel->source >= 0)
+            remnant_relay(channel->source, channel->destination);
 }
 
 outlet_state relay_backlog(const relay *self)

@@ -5,14 +5,17 @@
 #include "supervisor/engine.h"
 
 enum {
-    RELAY_TAIL_BYTES = 2048
+    RELAY_TAIL_BYTES = 2048,
+    RELAY_READ_BYTES = 64 * 1024,
 };
 
 typedef struct relay_channel {
     int source;      /* a pipe's or a pty's near end; -1 once closed */
-    int far_end;     /* for the command */
+    int far_end;     /* for the command; our copy tells whether it would block */
     int destination; /* our own standard output or error */
     bool is_pty;
+    bool is_full;
+    int unread; /* bytes in the source when we last left them there */
     watch *watch;
     outlet *outlet;
 } relay_channel;
@@ -26,15 +29,12 @@ typedef struct relay {
     int fds[2];
     int targets[2];
     size_t fd_count;
-    bool was_blocked;
+    char buffer[RELAY_READ_BYTES];
     char tail[RELAY_TAIL_BYTES + 1];
 } relay;
 
 /* `self` must stay in place until the process ends. Returns 0 or a negative errno. */
 int relay_open(relay *self, engine *engine);
-
-/* Once the command has its ends. */
-void relay_close_far_ends(relay *self);
 
 /* Moves what there is. Returns whether the command showed life, or was held up by our reader, since the last call. */
 bool relay_pump(relay *self);
@@ -43,6 +43,9 @@ void relay_copy_window_size(const relay *self);
 
 /* Once the writers are gone: takes in the rest, however slow our reader is. */
 void relay_drain(relay *self);
+
+/* After relay_drain: leaves a process behind for each channel that still has a writer. */
+void relay_bequeath(const relay *self);
 
 /* Over all channels: the bytes that wait, their oldest progress, and an error other than a reader that has left. */
 outlet_state relay_backlog(const relay *self);

@@ -49,14 +49,16 @@ static void cancel(attempt *self, int signal)
 static void notice_take(attempt *self, notice received)
 {
     int signal = received.signal;
-    bool asks_to_end = signal != SIGUSR1 && signal != SIGUSR2 && signal != SIGALRM;
+    bool asks_to_end = notice_asks_to_end(received);
     if (signal == SIGWINCH) {
         relay_copy_window_size(&self->relay);
     } else if (asks_to_end && received.source == FROM_OUTSIDE && !self->job->scope.observe) {
         cancel(self, signal);
     } else if (received.source != FROM_JOB) {
         self->interrupt = asks_to_end ? signal : self->interrupt;
-        if (self->command && received.source != FROM_TERMINAL && signal != SIGKILL)
+        if (received.source == FROM_TERMINAL)
+            command_share_terminal_signal(self->command, signal);
+        else if (self->command && signal != SIGKILL && signal != SIGTSTP && signal != SIGCONT)
             member_signal(self->command, signal, signal == SIGHUP);
     }
 }
@@ -84,7 +86,7 @@ static bool is_called_off(const attempt *self)
 static bool lock_await(attempt *self)
 {
     const job *job = self->job;
-    int result = job->lock_fd < 0 ? 0 : lock_try(job->lock_fd);
+    int result = job->lock_name ? lock_try(job->scope.lock_fd) : 0;
     if (result == -EWOULDBLOCK && job->lock_wait > 0)
         engine_say(self->engine, "hangguard: waiting up to %s for the lock %s", duration_format(job->lock_wait).text,
                    text_show(job->lock_name).text);
@@ -95,7 +97,7 @@ static bool lock_await(attempt *self)
             return false;
         /* Not while the wrapper is suspended, or the job would start unasked, and with its clock stopped. */
         if (!self->engine->stopwatch.paused)
-            result = lock_try(job->lock_fd);
+            result = lock_try(job->scope.lock_fd);
     }
     if (result == -EWOULDBLOCK)
         engine_fail(self->engine, "the lock %s is still held after %s; --lock-wait raises that limit",
@@ -136,8 +138,7 @@ static void command_launch(attempt *self)
                                                .may_outlive_us = self->job->scope.observe});
     self->last_sign_of_life = engine_time(engine);
     self->deadline = nanos_add(self->last_sign_of_life, self->job->timeout.length);
-    relay_close_far_ends(&self->relay);
-    descriptors_drop_inherited();
+    descriptors_drop_inherited_channels();
 }
 
 static nanos idle_deadline(const attempt *self)
@@ -254,9 +255,11 @@ static void output_deliver(attempt *self)
            clock_now() < output_deadline(self, backlog, ended_at))
         turn(self, output_deadline(self, backlog, ended_at));
     if (backlog.error)
-        engine_fail(self->engine, "cannot pass the command's output on: %s", strerror(backlog.error));
+        engine_lose(self->engine, "cannot pass the command's output on: %s", strerror(backlog.error));
     else if (backlog.pending > 0)
-        engine_fail(self->engine, "%zu bytes of the command's output were never read", backlog.pending);
+        engine_lose(self->engine, "%zu bytes of the command's output were never read", backlog.pending);
+    if (self->job->scope.observe)
+        relay_bequeath(&self->relay);
 }
 
 /* True if another attempt is due. */
@@ -265,14 +268,20 @@ static bool retry_prepare(attempt *self)
     engine *engine = self->engine;
     const job *job = self->job;
     int number = job->scope.ledger->attempt;
-    if (number > job->retries || job->scope.observe || self->interrupt || engine->tally->command_signal == SIGINT)
+    /* After a timeout, that INT was our own --signal. */
+    bool died_of_interrupt = engine->tally->command_signal == SIGINT && !engine->tally->layer;
+    if (number > job->retries || job->scope.observe || died_of_interrupt)
         return false;
     conclusion_flush_report(engine);
-    if (!tally_allows_retry(engine->tally))
+    if (self->interrupt || !tally_allows_retry(engine->tally))
         return false;
     engine_say(engine, "hangguard: attempt %d of %d ended with status %d; trying again", number, job->retries + 1,
                tally_summarize(engine->tally).exit_status);
     conclusion_flush_messages(engine);
+    /* If the wrapper has died meanwhile, nobody would start that attempt, or write the summary. */
+    notices_take(self);
+    if (is_called_off(self))
+        return false;
     job->scope.ledger->stage = STAGE_RETRY;
     return true;
 }
@@ -282,8 +291,6 @@ static void conclude(attempt *self)
     engine *engine = self->engine;
     const job *job = self->job;
     ledger *ledger = job->scope.ledger;
-    if (engine->tally->survivors > 0 && job->lock_fd >= 0)
-        lock_hold_for_survivors(job->lock_fd, &engine->roster);
     hangguard_summary summary = tally_summarize(engine->tally);
     if (summary.exit_status == 0 && ledger->attempt > 1)
         engine_say(engine, "hangguard: flaky: passed on attempt %d of %d", ledger->attempt, job->retries + 1);

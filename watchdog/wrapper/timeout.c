@@ -66,7 +66,9 @@ static void notice_take(countdown *self, notice received)
     } else if (received.signal != SIGKILL) { /* killing the wrapper is no timeout */
         if (received.source == FROM_OUTSIDE || received.source == FROM_HANGUP)
             signal_send(self, received.signal);
-        if (received.signal != SIGUSR1 && received.signal != SIGUSR2)
+        else if (received.source == FROM_TERMINAL)
+            command_share_terminal_signal(self->command, received.signal);
+        if (notice_asks_to_end(received) || received.signal == self->job->first_signal)
             kill_countdown_start(self);
     }
 }
@@ -132,7 +134,7 @@ void job_supervise_timeout(engine *engine, void *context)
     countdown self = {.engine = engine, .job = job, .group = getpgrp()};
     self.command = command_start(engine, job, (launch){.default_signal = job->first_signal, .may_outlive_us = true});
     self.deadline = nanos_add(clock_now(), job->timeout.length);
-    descriptors_drop_inherited();
+    descriptors_drop_inherited_channels();
     if (self.command) {
         bool sent_kill = command_await(&self);
         if (self.has_timed_out && !job->foreground)

@@ -1,5 +1,4 @@
 /* The wrapper's own process. */
-#include "base/array.h"
 #include "base/cleanup.h"
 #include "base/descriptors.h"
 #include "proc/tree.h"
@@ -24,23 +23,18 @@ typedef struct wrapper {
 
 static sigset_t signals_wanted(const job *job)
 {
-    static const int passed_on[] = {SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGALRM};
     sigset_t wanted;
-    sigemptyset(&wanted);
-    sigaddset(&wanted, SIGCHLD);
-    sigaddset(&wanted, SIGCONT);
-    for (size_t i = 0; i < ARRAY_LENGTH(passed_on); i++)
-        if (!signal_is_ignored(passed_on[i]))
-            sigaddset(&wanted, passed_on[i]);
-    if (!signal_is_ignored(SIGTSTP))
-        sigaddset(&wanted, SIGTSTP);
-    /* A shell sees its job as stopped only if we stop with the command. */
-    if (job->pauses_when_suspended || job->foreground) {
-        sigaddset(&wanted, SIGTTIN);
-        sigaddset(&wanted, SIGTTOU);
+    sigfillset(&wanted);
+    for (int signal = 1; signal < NSIG; signal++)
+        if (signal == SIGURG || (signal != SIGCONT && signal_is_ignored(signal)))
+            sigdelset(&wanted, signal);
+    /* A shell sees its job as stopped only if we stop with the command. GNU timeout does not. */
+    if (!job->pauses_when_suspended && !job->foreground) {
+        sigdelset(&wanted, SIGTTIN);
+        sigdelset(&wanted, SIGTTOU);
     }
-    if (job->idle.length != NEVER)
-        sigaddset(&wanted, SIGWINCH);
+    if (job->idle.length == NEVER)
+        sigdelset(&wanted, SIGWINCH);
     return wanted;
 }
 
@@ -73,8 +67,11 @@ static void signal_take(const wrapper *self, const siginfo_t *received)
         notice_send(self->socket, (notice){signal, source});
         return;
     }
-    /* A job that stops itself, or that reads the terminal from the background, still times out. */
-    bool pauses = self->job->pauses_when_suspended && signal == SIGTSTP && source != FROM_JOB;
+    /* A job that stops itself, or that reads the terminal from the background, still times out. A sender that is
+     * already gone may have been the job's. */
+    bool is_from_stranger = source == FROM_OUTSIDE && (received->si_pid == 0 || getpgid(received->si_pid) >= 0);
+    bool pauses =
+        self->job->pauses_when_suspended && signal == SIGTSTP && (source == FROM_TERMINAL || is_from_stranger);
     if (pauses)
         notice_send(self->socket, (notice){SIGTSTP, source});
     signal_suffer(signal);
@@ -153,7 +150,7 @@ static int attempt_run(wrapper *self)
     if (self->child < 0)
         return -errno;
     if (self->job->retries == 0)
-        descriptors_drop_inherited();
+        descriptors_drop_inherited_channels();
     int status = child_await(self);
     if (!uses_keeper)
         backstop_take_over(scope, status);
