@@ -11,10 +11,14 @@
 
 /* A host that has its result may read the report or the log at once, so they get this long to catch up. */
 #define CATCH_UP_LIMIT (250 * MILLISECOND)
+/* Waking us costs the host more than all else in an empty test. So while it sends only renewals, we collect them at
+ * this interval, which makes a deadline that much later at most, and never earlier. */
+#define NAP (20 * MILLISECOND)
 
 enum {
     /* More than the socket holds, so that no deadline is judged while its renewal waits there. */
-    MAX_REQUESTS_PER_TURN = 1024
+    MAX_REQUESTS_PER_TURN = 1024,
+    RENEWALS_BEFORE_NAP = 8,
 };
 
 typedef enum server_end {
@@ -88,6 +92,7 @@ static bool requests_receive(server *self)
             return false;
         }
         self->call = next;
+        self->renewals_in_a_row = next.request.kind == REQUEST_RENEW ? self->renewals_in_a_row + 1 : 0;
         if (next.request.kind == REQUEST_RENEW) /* even if its name was lost */
             call_answer(self, request_handle(self));
         else if (result < 0)
@@ -96,6 +101,19 @@ static bool requests_receive(server *self)
             break;
     }
     return true;
+}
+
+/* False if the host has hung up. */
+static bool socket_serve(server *self)
+{
+    if (!watch_take_ready(self->socket) && !self->nap_end)
+        return true;
+    unsigned renewals_before = self->renewals_in_a_row;
+    bool is_connected = requests_receive(self);
+    bool naps = self->renewals_in_a_row > renewals_before && self->renewals_in_a_row >= RENEWALS_BEFORE_NAP;
+    self->nap_end = naps ? clock_now() + NAP : 0;
+    watch_set_enabled(self->socket, !naps);
+    return is_connected;
 }
 
 /* Someone wants the work to stop, most likely an outer guard. The host may still close the scope itself. */
@@ -117,6 +135,7 @@ static nanos next_turn(server *self)
 {
     nanos next = nanos_min(wards_next(&self->wards), death_watch_next(&self->host_death, clock_now()));
     next = nanos_min(next, followed_advance(&self->followed));
+    next = nanos_min(next, self->nap_end ? self->nap_end : NEVER);
     return nanos_min(next, nanos_min(self->call.deadline, server_outer_deadline(self)));
 }
 
@@ -140,7 +159,7 @@ static server_end serve(server *self)
         if (engine_lost_keeper(engine))
             return END_KEEPER_GONE;
         /* The socket alone will not do: it stays open while a forked copy of the host lives. */
-        if ((watch_take_ready(self->socket) && !requests_receive(self)) || death_watch_has_fired(&self->host_death))
+        if (!socket_serve(self) || death_watch_has_fired(&self->host_death))
             return END_HOST_GONE;
         wards_advance(&self->wards);
 

@@ -43,6 +43,8 @@ typedef struct server {
     wards wards;
     followed followed;
     watch *socket;
+    unsigned renewals_in_a_row;
+    nanos nap_end; /* until then the socket does not wake us; or 0 */
     death_watch host_death;
     takedown sweep;
     takedown outer;

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import html
 import os
 from xml.etree import ElementTree
-from xml.sax.saxutils import quoteattr
 
 import pytest
 from _pytest.junitxml import LogXML, bin_xml_escape, mangle_test_address
@@ -32,7 +32,9 @@ class JUnitCopy:
         """The names that pytest would give this test."""
         *classes, name = mangle_test_address(address)
         classname = ".".join([self._writer.prefix, *classes] if self._writer.prefix else classes)
-        return encode(f"classname={quoteattr(bin_xml_escape(classname))} name={quoteattr(bin_xml_escape(name))}")
+        return encode(
+            'classname="{}" name="{}"'.format(*(html.escape(bin_xml_escape(each)) for each in (classname, name)))
+        )
 
     def catch_up(self, sentinel: Sentinel) -> None:
         for reporter in self._writer.node_reporters_ordered[self._copied :]:
