@@ -7,12 +7,14 @@
 LIBRARY_SUITE(spawn);
 
 /* What the child writes to its standard output. */
-static const char *output_of(hangguard_spawn_options *options)
+static const char *output_of(const hangguard_spawn_options *given)
 {
     int file = open("output", O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
-    options->fds = &(hangguard_fd_map){file, STDOUT_FILENO};
-    options->fd_count = 1;
-    hangguard_exit end = child_run(options);
+    hangguard_fd_map output = {file, STDOUT_FILENO};
+    hangguard_spawn_options options = *given;
+    options.fds = &output;
+    options.fd_count = 1;
+    hangguard_exit end = child_run(&options);
     close(file);
     cr_assert_eq(end.exit_code, 0, "%s", messages());
     return file_read("output");

@@ -76,6 +76,8 @@ static pid_t dead_file_system_mount(void (*serve)(int device))
     if (device < 0 || unshare(CLONE_NEWNS) < 0 || mount("", "/", "", MS_REC | MS_PRIVATE, NULL) < 0 ||
         mkdir("dead", 0777) < 0 || mount("dead", "dead", "fuse", 0, options) < 0)
         cr_skip_test("needs root and /dev/fuse");
+    /* LeakSanitizer would wait for a stuck thread to stop. */
+    setenv("ASAN_OPTIONS", "detect_leaks=0", 1);
     pid_t server = fork();
     if (server == 0) {
         alarm(SANDBOX_TIMEOUT_S);

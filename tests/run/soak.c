@@ -38,12 +38,11 @@ typedef enum victim {
     VICTIM_COUNT,
 } victim;
 
-/* Only the first child is sure to be the supervisor: once that is dead, the job's processes are children too. */
-static bool kill_first_child(const proc_stat *process, void *signal)
+/* Among the wrapper's children. At its exit, LeakSanitizer's tracer is one too, and it would wait for that for ever. */
+static bool kill_supervisor(const proc_stat *process, void *signal)
 {
-    if (*(int *)signal)
+    if (strcmp(process->name, "hg-supervisor") == 0)
         proc_signal(process->id, *(int *)signal, false);
-    *(int *)signal = 0;
     return false;
 }
 
@@ -62,7 +61,7 @@ static void job_run(unsigned *seed)
                                                    evidence, "--retries", retries));
     sleep_seconds(delay);
     if (victim == SUPERVISOR)
-        proc_tree_walk(running.pid, kill_first_child, &signal);
+        proc_tree_walk(running.pid, kill_supervisor, &signal);
     else if (victim != NOBODY)
         kill(victim == WRAPPER ? running.pid : -running.pid, signal);
 

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #define HURRIED_PATIENCE (250 * MILLISECOND)
-#define HELPER_PATIENCE (250 * MILLISECOND)
+#define HELPER_PATIENCE (1 * SECOND)
 
 static outlet_state flush(const engine *self, outlet *queue, nanos patience)
 {
@@ -70,7 +70,8 @@ static void summary_record(engine *self)
 hangguard_summary conclusion_write(engine *self)
 {
     /* An inspector has had its KILL, and is not to be left for another to reap. */
-    for (nanos deadline = clock_now() + HELPER_PATIENCE; has_helper(self) && clock_now() < deadline;)
+    for (nanos deadline = clock_now() + (self->hurried ? 0 : HELPER_PATIENCE);
+         has_helper(self) && clock_now() < deadline;)
         engine_wait(self, deadline);
 
     if (self->scope->lock_fd > 0)

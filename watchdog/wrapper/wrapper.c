@@ -18,6 +18,7 @@ typedef struct wrapper {
     job *job;
     int socket;
     pid_t child; /* the supervisor, or its keeper */
+    bool uses_keeper;
     sigset_t wanted;
 } wrapper;
 
@@ -79,10 +80,11 @@ static void signal_take(const wrapper *self, const siginfo_t *received)
         notice_send(self->socket, (notice){SIGCONT, source});
 }
 
-/* Reaps whatever there is, as pid 1 must. True once our own child is among it. */
+/* True once our own child is reaped. With bystanders it reaps all there is, as pid 1 must. Without, any other child is
+ * a dying supervisor's, and its exit is for the takeover to record. */
 static bool child_reap(const wrapper *self, int *ret_status)
 {
-    for (pid_t pid; (pid = waitpid(-1, ret_status, WNOHANG | WUNTRACED)) > 0;) {
+    for (pid_t pid; (pid = waitpid(self->uses_keeper ? -1 : self->child, ret_status, WNOHANG | WUNTRACED)) > 0;) {
         if (pid == self->child && !WIFSTOPPED(*ret_status))
             return true;
         if (pid == self->child) /* a stopped supervisor would hold no deadline */
@@ -145,14 +147,14 @@ static int attempt_run(wrapper *self)
 {
     const scope_settings *scope = &self->job->scope;
     scope->ledger->stage = STAGE_RUNNING;
-    bool uses_keeper = has_bystanders();
-    self->child = uses_keeper ? keeper_fork(self) : backstop_fork_supervisor(scope, supervisor_begin, self);
+    self->uses_keeper = has_bystanders();
+    self->child = self->uses_keeper ? keeper_fork(self) : backstop_fork_supervisor(scope, supervisor_begin, self);
     if (self->child < 0)
         return -errno;
     if (self->job->retries == 0)
         descriptors_drop_inherited_channels();
     int status = child_await(self);
-    if (!uses_keeper)
+    if (!self->uses_keeper)
         backstop_take_over(scope, status);
     else if (WIFSIGNALED(status))
         supervisor_outwait(scope->ledger, nanos_add(scope->margin, 5 * SECOND));

@@ -59,10 +59,9 @@ def fill(pool, channel, value, hangs):
 
 def record_behind_a_kernel(channel):
     stream = open_stream()
-    event = Device().create_event(EventOptions(ipc_enabled=True))
     kernel = ObjectCode.from_ptx(SPIN).get_kernel("spin")
     launch(stream, LaunchConfig(grid=1, block=1), kernel)
-    stream.record(event)
+    event = stream.record(options=EventOptions(ipc_enabled=True))
     channel.send(event.ipc_descriptor)
     time.sleep(600)
 
