@@ -149,7 +149,9 @@ Test(wait, only_an_unguarded_descendant_can_be_adopted)
 static void host_adopts_a_stranger(void)
 {
     scope_open(OPTIONS());
-    REQUIRE(hangguard_adopt(scope, (pid_t)strtol(getenv("STRANGER"), NULL, 10), 0.01, NULL) == -EPERM);
+    const char *stranger = getenv("STRANGER");
+    REQUIRE(stranger);
+    REQUIRE(hangguard_adopt(scope, (pid_t)strtol(stranger, NULL, 10), 0.01, NULL) == -EPERM);
     scope_close(NULL);
 }
 
