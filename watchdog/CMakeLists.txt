@@ -8,8 +8,8 @@ endfunction()
 
 # hangguard_helper(TARGET): a program that only hangguard starts, and so is not on PATH.
 function(hangguard_helper target)
-    set_target_properties(${target} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${HANGGUARD_HELPER_DIR})
-    install(TARGETS ${target} DESTINATION ${HANGGUARD_HELPER_DIR})
+    set_target_properties(${target} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${HANGGUARD_HELPER_OUTPUT})
+    set_property(GLOBAL APPEND PROPERTY HANGGUARD_HELPERS ${target})
 endfunction()
 
 hangguard_part(hangguard_base base/descriptors.c base/duration.c base/locate.c base/names.c base/thread.c
@@ -52,15 +52,14 @@ hangguard_helper(hangguard-supervisor)
 add_library(hangguard SHARED client/baseline.c client/connection.c client/following.c client/process.c client/scope.c
             client/supervisor_program.c base/duration.c base/names.c text/escape.c text/secrets.c)
 add_library(hangguard::hangguard ALIAS hangguard)
-set_target_properties(hangguard PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0 PUBLIC_HEADER include/hangguard.h)
+set_target_properties(hangguard PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 target_include_directories(hangguard PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_link_libraries(hangguard PRIVATE hangguard_proc hangguard_protocol ${CMAKE_DL_LIBS})
 target_link_options(hangguard PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/client/exports.map)
-add_dependencies(hangguard hangguard-supervisor)
-install(TARGETS hangguard)
-install(DIRECTORY include/hangguard TYPE INCLUDE)
+add_dependencies(hangguard hangguard-supervisor hangguard-inspector)
 
 add_executable(hangguard_cli
+    cli/ctest.c
     cli/doctor.c
     cli/gpu.c
     cli/inspect.c
@@ -72,8 +71,9 @@ add_executable(hangguard_cli
 )
 set_target_properties(hangguard_cli PROPERTIES OUTPUT_NAME hangguard)
 target_link_libraries(hangguard_cli PRIVATE hangguard_wrapper)
-install(TARGETS hangguard_cli)
 
 add_subdirectory(inspect)
 
-add_subdirectory(python)
+if(PROJECT_IS_TOP_LEVEL)
+    add_subdirectory(python)
+endif()

@@ -1,5 +1,6 @@
 #include "base/descriptors.h"
 #include "base/error.h"
+#include "cli/ctest.h"
 #include "cli/subcommands.h"
 #include "wrapper/job.h"
 #include "wrapper/lock.h"
@@ -21,6 +22,7 @@ typedef struct run_options {
     nanos timeout;
     nanos idle;
     const char *report;
+    bool is_for_ctest;
     const char *keep[MAX_KEEP_PATTERNS + 1];
 } run_options;
 
@@ -81,6 +83,8 @@ static const option_spec run_option_specs[] = {
     {"lock-wait", "D", "how long to wait for that lock (1h)", option_duration, FIELD(job.lock_wait), 0},
     {"name", "NAME", "the job's name in messages and records", option_text, FIELD(job.name), 0},
     {"report", "FILE", "append records to FILE, as JSON Lines", option_text, FIELD(report), 0},
+    {"ctest", NULL, "for hangguard_guard_tests(): end by a signal unless the command exited", option_switch,
+     FIELD(is_for_ctest), 0},
     {0},
 };
 
@@ -88,6 +92,8 @@ static int limits_choose(run_options *options, hangguard_error *ret_error)
 {
     limit_rules rules;
     int result = limit_rules_read(&rules, ret_error);
+    if (result == 0 && options->is_for_ctest)
+        result = ctest_take_timeout(&options->timeout, ret_error);
     if (result < 0)
         return result;
     job *job = &options->job;
@@ -121,11 +127,11 @@ static int run_main(int argc, char **argv)
 
     descriptors_plug_standard();
     hangguard_error error;
-    if (limits_choose(&options, &error) < 0 ||
-        (job->lock_name && (job->scope.lock_fd = lock_open(job->lock_name, &error)) < 0) ||
-        scope_prepare(&job->scope, options.report, &error) < 0)
-        return usage_error("%s", error.text);
-    return job_wrap(job);
+    bool is_refused = limits_choose(&options, &error) < 0 ||
+                      (job->lock_name && (job->scope.lock_fd = lock_open(job->lock_name, &error)) < 0) ||
+                      scope_prepare(&job->scope, options.report, &error) < 0;
+    int status = is_refused ? usage_error("%s", error.text) : job_wrap(job);
+    return options.is_for_ctest ? ctest_finish(job->scope.ledger, status) : status;
 }
 
 const subcommand run_subcommand = {

@@ -2,8 +2,7 @@ add_library(hangguard-pytest MODULE native/junit.c native/last_words.c native/qu
             ../text/escape.c ../text/secrets.c)
 target_link_libraries(hangguard-pytest PRIVATE hangguard hangguard_base)
 target_link_options(hangguard-pytest PRIVATE LINKER:--exclude-libs,ALL)
-set_target_properties(hangguard-pytest PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${HANGGUARD_HELPER_DIR}
-                                                  INSTALL_RPATH "$ORIGIN/..")
+set_target_properties(hangguard-pytest PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${HANGGUARD_HELPER_OUTPUT} INSTALL_RPATH "$ORIGIN/..")
 
 # In a wheel, the package's folder is the install prefix.
 if(SKBUILD)
@@ -17,7 +16,7 @@ file(GLOB modules CONFIGURE_DEPENDS hangguard/*.py)
 file(MAKE_DIRECTORY ${site}/hangguard)
 add_custom_target(hangguard-python ALL COMMAND ${CMAKE_COMMAND} -E copy_if_different ${modules} ${site}/hangguard)
 add_dependencies(hangguard-python hangguard-pytest)
-file(CREATE_LINK ../../${CMAKE_INSTALL_BINDIR} ${site}/hangguard/bin SYMBOLIC)
-file(CREATE_LINK ../../${CMAKE_INSTALL_LIBDIR} ${site}/hangguard/lib SYMBOLIC)
+file(CREATE_LINK ../../${HANGGUARD_BUILD_BINDIR} ${site}/hangguard/bin SYMBOLIC)
+file(CREATE_LINK ../../${HANGGUARD_BUILD_LIBDIR} ${site}/hangguard/lib SYMBOLIC)
 file(WRITE ${site}/hangguard.dist-info/METADATA "Metadata-Version: 2.1\nName: hangguard\nVersion: ${PROJECT_VERSION}\n")
 file(WRITE ${site}/hangguard.dist-info/entry_points.txt "[pytest11]\nhangguard = hangguard.plugin\n")

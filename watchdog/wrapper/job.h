@@ -34,6 +34,9 @@ typedef struct job {
 /* Runs the job, whose scope is prepared. Returns the exit status, or ends the process by the command's signal. */
 int job_wrap(job *job);
 
+/* Ends the calling process by that signal, with no core dump. */
+void wrapper_die_of(int signal_number);
+
 /* The two kinds of supervisor. */
 supervisor_main job_supervise_run;
 supervisor_main job_supervise_timeout;

@@ -161,8 +161,7 @@ static int attempt_run(wrapper *self)
     return 0;
 }
 
-/* A shell leaves its loop only if the command died of the signal, not if it merely exited with 128 + N. */
-static void die_of(int signal_number)
+void wrapper_die_of(int signal_number)
 {
     prctl(PR_SET_DUMPABLE, 0); /* the command's core is the one that matters */
     signal(signal_number, SIG_DFL);
@@ -184,7 +183,8 @@ int job_wrap(job *job)
         fprintf(stderr, "hangguard: cannot start the supervisor: %s\n", strerror(-result));
     if (ledger->stage != STAGE_CONCLUDED)
         return HANGGUARD_STATUS_WATCHDOG;
+    /* A shell leaves its loop only if the command died of the signal, not if it merely exited with 128 + N. */
     if (ledger->die_of)
-        die_of(ledger->die_of);
+        wrapper_die_of(ledger->die_of);
     return ledger->exit_status;
 }

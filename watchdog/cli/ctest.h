@@ -1,0 +1,16 @@
+/* What `hangguard run --ctest` does differently. Its other half is packaging/guard_at_test_time.cmake. */
+#ifndef HANGGUARD_CLI_CTEST_H
+#define HANGGUARD_CLI_CTEST_H
+
+#include "base/clock.h"
+#include "supervisor/ledger.h"
+
+/* CTest fixes a test's command before it learns its TIMEOUT, so that comes in HANGGUARD_CTEST_TIMEOUT. This reads the
+ * variable, if it is set, and removes it. */
+int ctest_take_timeout(nanos *timeout, hangguard_error *ret_error);
+
+/* WILL_FAIL, PASS_REGULAR_EXPRESSION and the SKIP properties can excuse any exit status, but no death by a signal. So
+ * this returns the status only if the command itself exited with it. The ledger is NULL if nothing was started. */
+int ctest_finish(const ledger *ledger, int status);
+
+#endif
