@@ -108,28 +108,50 @@ static size_t find_url_secret(const char *after, const char **ret_value)
     return (size_t)(at_sign - *ret_value);
 }
 
+/* The secret that the name at `text` introduces, and its length: 0 if there is none. */
+static size_t find_secret(const char *text, size_t length, const char **ret_value)
+{
+    if (length && strncmp(text + length, "://", 3) == 0)
+        return find_url_secret(text + length, ret_value);
+    return text[length] && name_is_secret(text, length) ? find_value(text, text + length, ret_value) : 0;
+}
+
+/* A value may end in the name of the next one, as in `--auth Bearer X` or `key: a; run --token="X"`. Returns where
+ * that name starts, or `end`. */
+static const char *last_name_in(const char *value, const char *end)
+{
+    const char *start = end;
+    while (start > value && !is_name_character(start[-1]))
+        start--;
+    if (start == value)
+        return end;
+    while (start > value && is_name_character(start[-1]))
+        start--;
+    return start;
+}
+
 char *secrets_mask(const char *text)
 {
-    /* A masked value is at least one byte, and follows a name and a separator of at least one each. */
+    /* A masked value is at least one byte, and follows a separator that is kept. */
     char *result = malloc(strlen(text) * 2 + 1);
     if (!result)
         return NULL;
     char *out = result;
+    const char *done = text; /* all before it is copied or masked */
     while (*text) {
         size_t length = name_length(text);
         const char *value = NULL;
-        size_t secret_length = 0;
-        if (length && strncmp(text + length, "://", 3) == 0)
-            secret_length = find_url_secret(text + length, &value);
-        else if (text[length] && name_is_secret(text, length))
-            secret_length = find_value(text, text + length, &value);
-        size_t kept = secret_length ? (size_t)(value - text) : length ? length : 1;
-        out = mempcpy(out, text, kept);
-        if (secret_length)
-            out = stpcpy(out, MASK);
-        text += kept + secret_length;
+        size_t secret_length = find_secret(text, length, &value);
+        if (!secret_length || value + secret_length <= done) {
+            text += length ? length : 1;
+            continue;
+        }
+        if (value > done)
+            out = stpcpy(mempcpy(out, done, (size_t)(value - done)), MASK);
+        done = value + secret_length;
+        text = last_name_in(value, done);
     }
-    *out = '\0';
+    stpcpy(out, done);
     return result;
 }
 
