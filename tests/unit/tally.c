@@ -39,3 +39,10 @@ Test(tally, a_hosts_pass_does_not_undo_a_timeout)
     tally_add_verdict(&counts, &(hangguard_verdict){0});
     assert_summary(&counts, 124, HANGGUARD_REASON_TIMEOUT, "timed_out");
 }
+
+Test(tally, a_hosts_failure_stays_one_when_it_exits_with_it)
+{
+    tally counts = {0};
+    tally_add_verdict(&counts, &(hangguard_verdict){.exit_status = 256}); /* as system() returns for status 1 */
+    assert_summary(&counts, 255, HANGGUARD_REASON_COMMAND, "failed");
+}

@@ -186,7 +186,7 @@ typedef struct hangguard_exit {
 /* The host's own result, which hangguard_close merges with what the supervisor saw. */
 typedef struct hangguard_verdict {
     size_t size;
-    int exit_status; /* 0 for a pass; 128 + N for HANGGUARD_REASON_CANCELLED */
+    int exit_status; /* 0 for a pass; 128 + N for HANGGUARD_REASON_CANCELLED; outside 0 to 255 it becomes 255 */
     hangguard_reason reason;
     hangguard_layer layer; /* for HANGGUARD_REASON_TIMEOUT */
     unsigned leaked;       /* counts from scopes nested in this one */

@@ -34,6 +34,8 @@ hangguard_summary tally_summarize(const tally *counts)
 
 void tally_add_verdict(tally *counts, const hangguard_verdict *verdict)
 {
+    /* The host will exit with the summary's status, and exit(256) is a pass. */
+    int status = verdict->exit_status < 0 || verdict->exit_status > 255 ? 255 : verdict->exit_status;
     counts->leaked += verdict->leaked;
     counts->survivors += verdict->survivors;
     if (verdict->layer > counts->layer && verdict->layer <= HANGGUARD_LAYER_OUTER)
@@ -46,16 +48,16 @@ void tally_add_verdict(tally *counts, const hangguard_verdict *verdict)
         counts->layer = counts->layer ? counts->layer : HANGGUARD_LAYER_CHILD;
         break;
     case HANGGUARD_REASON_CANCELLED:
-        counts->cancel_signal = verdict->exit_status > 128 ? verdict->exit_status - 128 : SIGTERM;
+        counts->cancel_signal = status > 128 ? status - 128 : SIGTERM;
         break;
     case HANGGUARD_REASON_LEAK:
         counts->fails_for_leak = true;
         break;
     case HANGGUARD_REASON_COMMAND:
-        counts->command_status = verdict->exit_status;
+        counts->command_status = status;
         break;
     default:
-        counts->watchdog_status = verdict->exit_status ? verdict->exit_status : HANGGUARD_STATUS_WATCHDOG;
+        counts->watchdog_status = status ? status : HANGGUARD_STATUS_WATCHDOG;
     }
 }
 
