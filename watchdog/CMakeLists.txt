@@ -15,9 +15,10 @@ endfunction()
 hangguard_part(hangguard_base base/descriptors.c base/duration.c base/locate.c base/names.c base/thread.c
                LINK Threads::Threads)
 target_compile_definitions(hangguard_base PRIVATE HANGGUARD_BIN_TO_LIB="${HANGGUARD_BIN_TO_LIB}")
-hangguard_part(hangguard_proc proc/signal.c proc/stat.c proc/timeboxed.c proc/tree.c LINK hangguard_base)
+hangguard_part(hangguard_proc proc/formats.c proc/signal.c proc/stat.c proc/timeboxed.c proc/tree.c LINK hangguard_base)
 hangguard_part(hangguard_protocol protocol/protocol.c)
-hangguard_part(hangguard_text text/escape.c text/secrets.c text/signals.c LINK hangguard::bsd)
+hangguard_part(hangguard_text text/byte_count.c text/escape.c text/gnu_timeout.c text/secrets.c text/signals.c
+               LINK hangguard_base hangguard::bsd)
 hangguard_part(hangguard_record record/json.c record/origin.c record/outlet.c record/recorder.c record/report_file.c
                LINK hangguard_base hangguard_text hangguard::jansson)
 hangguard_part(hangguard_supervisor
@@ -42,9 +43,10 @@ hangguard_part(hangguard_supervisor
 hangguard_part(hangguard_wrapper wrapper/command.c wrapper/heartbeat.c wrapper/lock.c wrapper/notice.c wrapper/relay.c
                wrapper/run.c wrapper/timeout.c wrapper/wrapper.c LINK hangguard_supervisor)
 
-add_executable(hangguard-supervisor server/followed.c server/main.c server/outer_guard.c server/process_requests.c
-               server/requests.c server/server.c server/sweep_requests.c server/wards.c)
-target_link_libraries(hangguard-supervisor PRIVATE hangguard_protocol hangguard_supervisor)
+hangguard_part(hangguard_server server/followed.c server/outer_guard.c server/process_requests.c server/requests.c
+               server/server.c server/sweep_requests.c server/wards.c LINK hangguard_protocol hangguard_supervisor)
+add_executable(hangguard-supervisor server/main.c)
+target_link_libraries(hangguard-supervisor PRIVATE hangguard_server)
 hangguard_helper(hangguard-supervisor)
 
 # The files of base/ are named here because they define public functions, which a static library would not offer, and

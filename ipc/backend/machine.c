@@ -15,7 +15,20 @@
 #define PCI_VENDOR_NVIDIA 0x10de
 #define PCI_CLASS_DISPLAY 0x03
 
-/* Reads the number after `label`, on the first line of FOLDER/FILE that starts so. */
+bool labelled_number_read(FILE *stream, const char *label, uint64_t *ret_number)
+{
+    bool found = false;
+    char *line = NULL, *end;
+    for (size_t capacity = 0; !found && getline(&line, &capacity, stream) > 0;) {
+        if (strncmp(line, label, strlen(label)) != 0)
+            continue;
+        *ret_number = strtoull(line + strlen(label), &end, 0);
+        found = end > line + strlen(label);
+    }
+    free(line);
+    return found;
+}
+
 static bool number_read(const char *folder, const char *file, const char *label, uint64_t *ret_number)
 {
     char path[PATH_MAX];
@@ -23,13 +36,7 @@ static bool number_read(const char *folder, const char *file, const char *label,
     FILE *stream = fopen(path, "re");
     if (!stream)
         return false;
-    bool found = false;
-    for (char line[256], *end; !found && fgets(line, sizeof line, stream);) {
-        if (strncmp(line, label, strlen(label)) != 0)
-            continue;
-        *ret_number = strtoull(line + strlen(label), &end, 0);
-        found = end > line + strlen(label);
-    }
+    bool found = labelled_number_read(stream, label, ret_number);
     fclose(stream);
     return found;
 }

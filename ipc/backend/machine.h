@@ -5,7 +5,11 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <sys/types.h>
+
+/* Reads the number on the first line that starts with `label` and has one after it. */
+bool labelled_number_read(FILE *stream, const char *label, uint64_t *ret_number);
 
 /* Whether there is an NVIDIA GPU that CUDA should be able to use, and if so, what shows it. /dev and /sys are looked
  * for under `root`. */

@@ -24,6 +24,7 @@ Test(gnu_timeout, statuses_are_gnus)
         "--signal=int 0.2 sleep 99",
         "-s KILL 0.2 sleep 99",
         "-s9 0.2 sleep 99",
+        "-s SIG9 0.2 sleep 99",
         "-s 137 0.2 sleep 99",
         "-s 0 0.2 sleep 0.6",
         "0.5 " DEAF_SLEEP,

@@ -35,6 +35,15 @@ static uint64_t job_do(void *bytes, uint64_t size, uint64_t expected_key, uint64
     return work.mismatch;
 }
 
+Test(stress_parts, a_label_inside_a_long_line_is_not_taken_for_a_line)
+{
+    const char *text = text_format("%-255sVmSize: 1 kB\nVmSize: 2 kB\n", "Name:");
+    FILE *stream = fmemopen((char *)text, strlen(text), "r");
+    uint64_t number = 0;
+    cr_expect(labelled_number_read(stream, "VmSize:", &number) && number == 2);
+    fclose(stream);
+}
+
 Test(stress_parts, any_changed_byte_is_found_with_its_offset_and_value)
 {
     for (uint64_t size = 1; size <= 70; size++) {

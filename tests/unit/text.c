@@ -1,5 +1,6 @@
 #include "base/array.h"
 #include "base/cleanup.h"
+#include "text/byte_count.h"
 #include "text/escape.h"
 #include "text/secrets.h"
 #include "text/signals.h"
@@ -32,6 +33,9 @@ Test(secrets, values_in_text_are_masked)
         {"sh -c \"t --token \\\"a b\\\" x\"", "sh -c \"t --token *** x\""},
         {"X-Header: Bearer abc", "X-Header: Bearer ***"},
         {"--env=GITHUB_TOKEN=abc", "--env=GITHUB_TOKEN=***"},
+        {"--auth Bearer abc x", "--auth *** *** x"},
+        {"Authorization=Bearer abc", "Authorization=*** ***"},
+        {"echo key: a; t --token=\"abc\" x", "echo key: *** x"},
         {"--token=\"never closed", "--token=*** closed"},
     };
     for (size_t i = 0; i < ARRAY_LENGTH(cases); i++)
@@ -91,13 +95,23 @@ Test(escape, any_bytes_become_text_that_json_accepts)
 Test(signals, every_name_reads_back)
 {
     for (int signal = 1; signal <= SIGRTMAX; signal++)
-        if (signal <= SIGSYS || signal >= SIGRTMIN)
-            cr_assert_eq(signal_parse(signal_name(signal).text), signal);
+        cr_assert_eq(signal_parse(signal_name(signal).text), signal);
     cr_assert_str_eq(signal_name(SIGABRT).text, "SIGABRT");
     cr_assert_eq(signal_parse("int"), SIGINT);
     cr_assert_eq(signal_parse("9"), SIGKILL);
+    cr_assert_eq(signal_parse("SIG9"), SIGKILL);
     cr_assert_eq(signal_parse("RTMAX-1"), SIGRTMAX - 1);
     cr_assert_eq(signal_parse("65"), -1);
     cr_assert_eq(signal_parse("NOPE"), -1);
     cr_assert_eq(signal_parse(""), -1);
+}
+
+Test(byte_count, units_are_read_in_either_case)
+{
+    for (const char *const *text = (const char *[]){"1536", "1536b", "1.5k", "1.5Ki", "1.5kib", "1.5KB", NULL}; *text;
+         text++) {
+        int64_t bytes = 0;
+        cr_expect(byte_count_parse(*text, &bytes) && bytes == 1536, "%s", *text);
+    }
+    cr_assert_not(byte_count_parse("1iB", &(int64_t){0}));
 }

@@ -6,8 +6,8 @@
 #include "inspect/fields.h"
 #include "inspect/gpu/survey.h"
 #include "inspect/inspection.h"
+#include "text/byte_count.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <stddef.h>
 
@@ -27,17 +27,8 @@ typedef struct settings {
 
 static int option_size(const char *flag, const char *text, void *field, hangguard_error *ret_error)
 {
-    static const char units[] = "KMGT";
-    double size = 0;
-    const char *rest = decimal_parse(text, &size);
-    const char *unit = rest && *rest ? strchr(units, toupper((unsigned char)*rest)) : NULL;
-    if (unit) {
-        size *= (double)(INT64_C(1) << 10 * (unit - units + 1));
-        rest += strcmp(rest + 1, "iB") == 0 || strcmp(rest + 1, "i") == 0 ? 2 : 1;
-    }
-    if (!rest || (*rest && strcmp(rest, "B") != 0) || size > 0x1p62)
+    if (!byte_count_parse(text, field))
         return FAILURE(ret_error, -EINVAL, "%s: '%s' is not a size such as 512MiB or 4G", flag, text);
-    *(int64_t *)field = (int64_t)size;
     return 0;
 }
 

@@ -1,41 +1,24 @@
 #include "base/descriptors.h"
 #include "base/error.h"
 #include "cli/subcommands.h"
+#include "text/gnu_timeout.h"
 #include "wrapper/job.h"
 
 #include <errno.h>
-#include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
-/* GNU's durations, not ours: whatever strtod reads ("1e3", "inf"), with one of s, m, h or d. 0 means never. */
 static int option_gnu_duration(const char *flag, const char *text, void *field, hangguard_error *ret_error)
 {
-    static const char suffixes[] = "smhd";
-    static const double factors[] = {1, 60, 3600, 86400};
-    char *end;
-    errno = 0;
-    double value = strtod(text, &end);
-    const char *suffix = *end ? strchr(suffixes, *end) : suffixes;
-    if (end == text || !(value >= 0) || !suffix || (*end && end[1]))
+    if (!gnu_duration_parse(text, field))
         return FAILURE(ret_error, -EINVAL, "%s: invalid time interval '%.64s' (such as 90, 1.5m, 2h or 1d)", flag,
                        text);
-    bool has_underflowed = value == 0 && errno == ERANGE;
-    *(nanos *)field = has_underflowed ? 1 : value == 0 ? NEVER : nanos_from_seconds(value * factors[suffix - suffixes]);
     return 0;
 }
 
-/* GNU also takes a number as a shell's exit status, so that 137 is KILL. */
 static int option_gnu_signal(const char *flag, const char *text, void *field, hangguard_error *ret_error)
 {
-    char number[16];
-    size_t digits = strspn(text, "0123456789");
-    if (digits > 0 && digits < 10 && !text[digits]) {
-        long status = strtol(text, NULL, 10);
-        snprintf(number, sizeof number, "%ld", status & (status >= 0xff ? 0xff : 0x7f));
-        text = number;
-    }
-    return option_signal(flag, text, field, ret_error);
+    *(int *)field = gnu_signal_parse(text);
+    return *(int *)field >= 0 ? 0 : option_signal(flag, text, field, ret_error); /* which words the refusal */
 }
 
 #define FIELD(name) offsetof(job, name)

@@ -2,13 +2,13 @@
 
 #include "base/cleanup.h"
 #include "base/locate.h"
+#include "proc/formats.h"
 #include "protocol/protocol.h"
 
 #include <dlfcn.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
-#include <string.h>
 
 #define SUPERVISOR_NAME "hangguard-supervisor"
 
@@ -24,9 +24,9 @@ static int library_path_find(char ret_path[PATH_MAX])
         return 0;
     AUTO_FREE char *line = NULL;
     for (size_t capacity = 0; getline(&line, &capacity, maps) > 0;) {
-        const char *file = strchr(line, '/');
-        if (file && strtoull(line, NULL, 16) == (uintptr_t)library.dli_fbase)
-            snprintf(ret_path, PATH_MAX, "%.*s", (int)strcspn(file, "\n"), file);
+        mapping range = proc_mapping_parse(line);
+        if (*range.path == '/' && range.start == (uintptr_t)library.dli_fbase)
+            snprintf(ret_path, PATH_MAX, "%s", range.path);
     }
     fclose(maps);
     return 0;

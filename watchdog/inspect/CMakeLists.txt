@@ -7,12 +7,14 @@ hangguard_part(hangguard_inspect
     gpu/holding.c gpu/identity.c gpu/survey.c gpu/survey_text.c gpu/watch.c
     LINK hangguard_proc hangguard_record Threads::Threads)
 
-add_executable(hangguard-inspector
-    program/driver_call.c program/job_driver.c program/job_evidence.c program/job_gpus.c program/main.c program/maps.c
+hangguard_part(hangguard_inspector_jobs
+    program/driver_call.c program/job_driver.c program/job_evidence.c program/job_gpus.c program/maps.c
     program/modules.c program/native.c program/nvml.c program/pool.c program/ptrace_hint.c program/python.c
-    program/reach.c program/registers.c program/report.c program/sample.c program/symbols.c program/unwind.c
-    program/waits.c program/wakers.c)
-target_link_libraries(hangguard-inspector PRIVATE hangguard_inspect hangguard::dw hangguard::elf ${CMAKE_DL_LIBS})
+    program/reach.c program/registers.c program/report.c program/sample.c program/spied.c program/symbols.c
+    program/unwind.c program/waits.c program/wakers.c
+    LINK hangguard_inspect hangguard::dw hangguard::elf ${CMAKE_DL_LIBS})
+add_executable(hangguard-inspector program/main.c)
+target_link_libraries(hangguard-inspector PRIVATE hangguard_inspector_jobs)
 hangguard_helper(hangguard-inspector)
 
 target_link_libraries(hangguard_cli PRIVATE hangguard_inspect)

@@ -47,7 +47,7 @@ int packet_receive(int socket, int flags, json_t **ret_message, int *ret_fd)
     struct iovec bytes = {text, (size_t)length};
     one_descriptor control;
     struct msghdr packet = {.msg_iov = &bytes, .msg_iovlen = 1, .msg_control = &control};
-    packet.msg_controllen = sizeof control;
+    packet.msg_controllen = CMSG_LEN(sizeof(int)); /* the padding would hold a second, which nobody would close */
     if (TEMP_FAILURE_RETRY(recvmsg(socket, &packet, flags | MSG_CMSG_CLOEXEC)) != length)
         return -EIO;
 

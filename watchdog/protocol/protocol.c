@@ -155,12 +155,14 @@ int message_receive(int socket, void *ret_message, size_t size, attachments *ret
     struct msghdr packet = {
         .msg_iov = parts, .msg_iovlen = ARRAY_LENGTH(parts), .msg_control = &control, .msg_controllen = sizeof control};
     ssize_t length = TEMP_FAILURE_RETRY(recvmsg(socket, &packet, MSG_DONTWAIT | MSG_CMSG_CLOEXEC));
-    if (length <= 0)
-        return length == 0 || errno == ECONNRESET ? -EPIPE : -errno;
+    if (length < 0)
+        return errno == ECONNRESET ? -EPIPE : -errno;
     AUTO_CLOSE int strings_fd = descriptors_collect(&packet, has_memfd, ret_attachments);
 
     int result = 0;
-    if ((size_t)length < sizeof(uint32_t) || *(const uint32_t *)ret_message != PROTOCOL_VERSION)
+    if (length == 0)
+        result = -EPIPE;
+    else if ((size_t)length < sizeof(uint32_t) || *(const uint32_t *)ret_message != PROTOCOL_VERSION)
         result = -EPROTONOSUPPORT;
     else if ((size_t)length <= size || packet.msg_flags & MSG_TRUNC)
         result = -EBADMSG;

@@ -1,6 +1,7 @@
 #include "supervisor/recognize.h"
 
 #include "base/cleanup.h"
+#include "proc/formats.h"
 #include "proc/timeboxed.h"
 #include "supervisor/scope.h"
 #include "text/secrets.h"
@@ -20,20 +21,7 @@ const char **process_arguments(const proc_stat *process, nanos deadline)
 {
     AUTO_FREE char *text = NULL;
     ssize_t length = proc_read_timeboxed(process->id, "cmdline", MAX_COMMAND_LINE_BYTES, deadline, &text);
-    if (length <= 0)
-        return NULL;
-    while (length > 1 && !text[length - 1]) /* setproctitle pads with NULs */
-        length--;
-    size_t slots = 2;
-    for (ssize_t i = 0; i < length; i++)
-        slots += !text[i];
-    const char **arguments = calloc(1, slots * sizeof *arguments + (size_t)length + 1);
-    if (!arguments)
-        return NULL;
-    const char *copy = memcpy(arguments + slots, text, (size_t)length);
-    for (size_t i = 0; i + 1 < slots; i++, copy += strlen(copy) + 1)
-        arguments[i] = copy;
-    return arguments;
+    return length > 0 ? proc_arguments_parse(text, (size_t)length) : NULL;
 }
 
 char *arguments_join(const char *const *arguments, bool masked)

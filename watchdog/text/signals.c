@@ -49,10 +49,10 @@ static int offset_from(int base, const char *text, int lowest, int highest)
 
 int signal_parse(const char *text)
 {
-    if (*text >= '0' && *text <= '9')
-        return offset_from(0, text, 0, SIGRTMAX);
     if (strncasecmp(text, "SIG", 3) == 0)
         text += 3;
+    if (*text >= '0' && *text <= '9')
+        return offset_from(0, text, 0, SIGRTMAX);
     if (strncasecmp(text, "RTMIN", 5) == 0)
         return offset_from(SIGRTMIN, text + 5, 0, SIGRTMAX - SIGRTMIN);
     if (strncasecmp(text, "RTMAX", 5) == 0)

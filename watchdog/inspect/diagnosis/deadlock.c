@@ -20,7 +20,8 @@ typedef struct graph {
 
 static int node_compare(const void *a, const void *b)
 {
-    return ((const node *)a)->pid - ((const node *)b)->pid;
+    int left = ((const node *)a)->pid, right = ((const node *)b)->pid;
+    return (left > right) - (left < right);
 }
 
 static node *member_find(const graph *all, const json_t *pid)

@@ -3,6 +3,7 @@
 #include "base/cleanup.h"
 #include "inspect/fields.h"
 #include "inspect/tasks.h"
+#include "proc/formats.h"
 #include "proc/timeboxed.h"
 
 #include <ctype.h>
@@ -51,10 +52,8 @@ static void mappings_note(holding *held, const proc_stat *process, nanos *budget
     ssize_t length = proc_read_timeboxed(process->id, file, MAX_MAPS_BYTES, started + *budget, &text);
     *budget -= clock_now() - started;
     held->maps_unseen = length == MAX_MAPS_BYTES || (length < 0 && length != -ESRCH);
-    /* No field before the path has a slash. */
     for (char *rest = length > 0 ? text : NULL, *line; (line = strsep(&rest, "\n"));)
-        if (strchr(line, '/'))
-            path_note(held, strchr(line, '/'));
+        path_note(held, proc_mapping_parse(line).path);
 }
 
 holding holding_look(const proc_stat *process, nanos *maps_budget)

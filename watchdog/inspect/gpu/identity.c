@@ -2,21 +2,12 @@
 
 #include "base/cleanup.h"
 #include "inspect/gpu/holding.h"
+#include "proc/formats.h"
 #include "proc/timeboxed.h"
 
 #include <glob.h>
 #include <stdio.h>
 #include <string.h>
-
-/* What follows "LABEL:" and blanks, or "". */
-static const char *value_after(const char *text, const char *label)
-{
-    const char *value = strstr(text, label);
-    if (!value)
-        return "";
-    value += strlen(label);
-    return value + strspn(value, " \t");
-}
 
 /* The bounded read starts from a process's folder, whose parent is /proc. */
 static ssize_t driver_file_read(const char *path, nanos deadline, char **ret_text)
@@ -46,8 +37,8 @@ gpu_identity gpu_identify(int minor, nanos deadline)
         AUTO_FREE char *text = NULL;
         if (driver_file_read(files.gl_pathv[i], deadline, &text) < 0)
             break;
-        const char *number = value_after(text, "Device Minor:"), *uuid = value_after(text, "GPU UUID:");
-        int its_minor = *number ? (int)strtol(number, NULL, 10) : -1;
+        const char *uuid = proc_labelled_text(text, "GPU UUID:");
+        int its_minor = (int)proc_labelled_number(text, "Device Minor:");
         if (its_minor != minor) {
             index += device_exists(its_minor);
             continue;

@@ -2,7 +2,6 @@
  * costs the least. A process that gets stuck in a stage falls behind, and the others go on. */
 #include "inspect/program/jobs.h"
 
-#include "base/array.h"
 #include "base/cleanup.h"
 #include "inspect/fields.h"
 #include "inspect/gpu/holding.h"
@@ -66,12 +65,9 @@ static void second_sample_stage(progress *entry)
 static json_t *argv_read(pid_t pid, pid_t tid)
 {
     char text[4096];
-    const char *argv[256] = {NULL};
     ssize_t length = task_file_read(pid, tid, "cmdline", text, sizeof text);
-    size_t count = 0;
-    for (ssize_t at = 0; at < length && count < ARRAY_LENGTH(argv) - 1; at += (ssize_t)strlen(text + at) + 1)
-        argv[count++] = text + at;
-    return count > 0 ? json_user_argv(argv) : json_null();
+    AUTO_FREE const char **argv = length > 0 ? proc_arguments_parse(text, (size_t)length) : NULL;
+    return argv ? json_user_argv(argv) : json_null();
 }
 
 /* pthread_join, among others, does not say that its futex is private. The memory that it lies in does. */

@@ -6,26 +6,6 @@
 
 #include <stdio.h>
 
-static char *field_skip(char *text)
-{
-    text += strcspn(text, " \n");
-    return text + strspn(text, " ");
-}
-
-/* "START-END PERMISSIONS OFFSET DEVICE INODE PATH" */
-static mapping mapping_parse(char *line)
-{
-    char *permissions = field_skip(line);
-    char *inode = field_skip(field_skip(field_skip(permissions)));
-    char *path = field_skip(inode);
-    mapping parsed = {.inode = strtoull(inode, NULL, 10), .path = strndup(path, strcspn(path, "\n"))};
-    parsed.start = strtoull(line, &line, 16);
-    parsed.end = strtoull(line + 1, NULL, 16);
-    parsed.executable = permissions[2] == 'x';
-    parsed.shared = permissions[3] == 's';
-    return parsed;
-}
-
 int maps_read(pid_t pid, pid_t tid, maps *ret_maps)
 {
     *ret_maps = (maps){0};
@@ -39,8 +19,10 @@ int maps_read(pid_t pid, pid_t tid, maps *ret_maps)
             capacity = capacity ? capacity * 2 : 64;
             ret_maps->mappings = reallocarray(ret_maps->mappings, capacity, sizeof(mapping));
         }
-        if (!ret_maps->mappings || !(ret_maps->mappings[ret_maps->count++] = mapping_parse(line)).path)
+        mapping parsed = proc_mapping_parse(line);
+        if (!ret_maps->mappings || !(parsed.path = strdup(parsed.path)))
             abort();
+        ret_maps->mappings[ret_maps->count++] = parsed;
     }
     fclose(file);
     return ret_maps->count > 0 ? 0 : -ESRCH;

@@ -2,16 +2,9 @@
 #ifndef HANGGUARD_INSPECT_PROGRAM_MAPS_H
 #define HANGGUARD_INSPECT_PROGRAM_MAPS_H
 
-#include <stdbool.h>
-#include <stdint.h>
-#include <sys/types.h>
+#include "proc/formats.h"
 
-typedef struct mapping {
-    uint64_t start, end;
-    uint64_t inode;
-    bool executable, shared;
-    char *path; /* "" if it is anonymous */
-} mapping;
+#include <sys/types.h>
 
 typedef struct maps {
     mapping *mappings; /* by address */

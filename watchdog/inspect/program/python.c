@@ -5,6 +5,7 @@
 #include "base/cleanup.h"
 #include "inspect/fields.h"
 #include "inspect/program/report.h"
+#include "inspect/program/spied.h"
 #include "record/json.h"
 
 #include <spawn.h>
@@ -13,8 +14,7 @@
 
 enum {
     /* py-spy can trip over a stack that changes while it reads. */
-    MAX_ATTEMPTS = 3,
-    MAX_FRAMES = 256,
+    MAX_ATTEMPTS = 3
 };
 
 typedef struct complaint {
@@ -47,11 +47,11 @@ static int spy_run(pid_t pid, int out, int err)
     return error;
 }
 
-/* An array of threads, or NULL. */
-static json_t *spy_dump(pid_t pid, complaint *ret_complaint)
+/* What spied_threads_parse returns. */
+static json_t *spy_dump(const target *process, complaint *ret_complaint)
 {
     AUTO_CLOSE int out = memfd_create("py-spy", MFD_CLOEXEC), err = memfd_create("py-spy", MFD_CLOEXEC);
-    int error = out < 0 || err < 0 ? errno : spy_run(pid, out, err);
+    int error = out < 0 || err < 0 ? errno : spy_run(process->id.pid, out, err);
     if (error != 0) {
         snprintf(ret_complaint->text, sizeof ret_complaint->text, "cannot run py-spy: %s",
                  error == ENOENT ? "it is not on PATH; pip install py-spy" : strerror(error));
@@ -61,48 +61,15 @@ static json_t *spy_dump(pid_t pid, complaint *ret_complaint)
     off_t size = lseek(out, 0, SEEK_END);
     AUTO_FREE char *text = size > 0 ? malloc((size_t)size) : NULL;
     json_t *threads =
-        text && pread(out, text, (size_t)size, 0) == size ? json_loadb(text, (size_t)size, 0, NULL) : NULL;
-    if (json_is_array(threads))
+        text && pread(out, text, (size_t)size, 0) == size ? spied_threads_parse(process, text, (size_t)size) : NULL;
+    if (threads)
         return threads;
-    json_decref(threads);
 
     char said[120] = "";
     bool spoke = pread(err, said, sizeof said - 1, 0) > 0;
     snprintf(ret_complaint->text, sizeof ret_complaint->text, "py-spy: %.*s", spoke ? (int)strcspn(said, "\n") : 64,
              spoke ? said : "it printed no stacks");
     return NULL;
-}
-
-/* Before Python 3.11, and in another pid namespace, only the pthread_t is of use. glibc puts what that points to at
- * the top of the thread's stack, except for the main thread. */
-static pid_t tid_find(const target *process, const json_t *spied)
-{
-    uint64_t handle = (uint64_t)integer_at(spied, "thread_id"), nearest_sp = 0;
-    const mapping *stack = maps_find(&process->space, handle);
-    pid_t found = process->id.pid;
-    for (size_t i = 0; i < process->second.thread_count; i++) {
-        const thread_sample *thread = &process->second.threads[i];
-        if (thread->stat.id.pid == integer_at(spied, "os_thread_id"))
-            return thread->stat.id.pid;
-        if (stack && thread->call.sp >= stack->start && thread->call.sp < handle && thread->call.sp > nearest_sp) {
-            nearest_sp = thread->call.sp;
-            found = thread->stat.id.pid;
-        }
-    }
-    return found;
-}
-
-static void thread_report(pid_t pid, pid_t tid, const json_t *spied_frames)
-{
-    json_t *frames = json_array();
-    for (size_t i = 0; i < json_array_size(spied_frames) && i < MAX_FRAMES; i++) {
-        const json_t *frame = json_array_get(spied_frames, i);
-        json_array_append_new(frames, json_pack("{s:o, s:o, s:o}", "function", json_user_text(text_at(frame, "name")),
-                                                "file", json_user_text(text_at(frame, "filename")), "line",
-                                                json_known_integer(integer_at(frame, "line"))));
-    }
-    bool complete = json_array_size(spied_frames) <= MAX_FRAMES;
-    report_thread(pid, tid, json_pack("{s:o}", "python_stack", report_stack("python", frames, complete, false)));
 }
 
 void python_stacks_report(const target *process)
@@ -112,14 +79,16 @@ void python_stacks_report(const target *process)
     complaint problem;
     json_auto_t *threads = NULL;
     for (int attempt = 0; !threads && attempt < MAX_ATTEMPTS; attempt++)
-        threads = spy_dump(process->id.pid, &problem);
+        threads = spy_dump(process, &problem);
     if (!threads)
         report_process(process->id.pid, json_pack("{s:o}", "python_error", json_user_text(problem.text)));
 
     /* py-spy lists the main thread last, so it wins over any that could not be placed. */
     size_t index;
-    json_t *spied;
-    json_array_foreach (threads, index, spied)
-        if (json_array_size(json_object_get(spied, "frames")) > 0)
-            thread_report(process->id.pid, tid_find(process, spied), json_object_get(spied, "frames"));
+    json_t *thread;
+    json_array_foreach (threads, index, thread) {
+        json_t *frames = json_incref(json_object_get(thread, "frames"));
+        json_t *stack = report_stack("python", frames, true_at(thread, "complete"), false);
+        report_thread(process->id.pid, (pid_t)integer_at(thread, "tid"), json_pack("{s:o}", "python_stack", stack));
+    }
 }

@@ -65,8 +65,7 @@ static int parent_ask(access_kind kind, proc_id process, pid_t tid, json_t **ret
     return socket;
 }
 
-/* "NUMBER ARGUMENT... SP PC", "-1 SP PC" outside of a system call, or "running". */
-static int syscall_parse(const char *text, blocked_call *ret_call)
+int reach_syscall_parse(const char *text, blocked_call *ret_call)
 {
     if (text_starts_with(text, "running"))
         return -EBUSY;
@@ -87,10 +86,10 @@ int reach_syscall(proc_id process, pid_t tid, blocked_call *ret_call)
     char text[256];
     int result = (int)access_syscall_read(process.pid, tid, text, sizeof text);
     if (!reach_was_refused(result))
-        return result < 0 ? result : syscall_parse(text, ret_call);
+        return result < 0 ? result : reach_syscall_parse(text, ret_call);
     json_auto_t *answer = NULL;
     AUTO_CLOSE int socket = parent_ask(ACCESS_SYSCALL, process, tid, &answer, NULL);
-    return socket < 0 ? socket : syscall_parse(text_at(answer, "text"), ret_call);
+    return socket < 0 ? socket : reach_syscall_parse(text_at(answer, "text"), ret_call);
 }
 
 int reach_memory(proc_id process, pid_t tid)

@@ -9,6 +9,9 @@
 /* -EBUSY for a thread that is running. */
 int reach_syscall(proc_id process, pid_t tid, blocked_call *ret_call);
 
+/* The same from the file's text: "NUMBER ARGUMENT... SP PC", "-1 SP PC" outside of a system call, or "running". */
+int reach_syscall_parse(const char *text, blocked_call *ret_call);
+
 int reach_memory(proc_id process, pid_t tid);
 
 /* The thread is stopped until the descriptor is closed. */

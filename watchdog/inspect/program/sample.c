@@ -5,6 +5,7 @@
 #include "inspect/program/reach.h"
 #include "inspect/program/report.h"
 #include "inspect/tasks.h"
+#include "proc/formats.h"
 #include "record/json.h"
 
 #include <string.h>
@@ -14,12 +15,6 @@ enum {
     /* Threads that take turns at one lock, such as Python's, are busy only together. */
     BUSY_PROCESS_PERCENT = 50,
 };
-
-static int64_t status_number(const char *status, const char *label)
-{
-    const char *line = strstr(status, label);
-    return line ? strtoll(line + strlen(label), NULL, 10) : -1;
-}
 
 /* schedstat counts nanoseconds, but is optional in kernels; stat counts ticks. */
 static nanos cpu_time(pid_t pid, const proc_stat *thread)
@@ -34,15 +29,15 @@ static void switches_read(pid_t pid, pid_t tid, thread_sample *thread)
 {
     char status[8192];
     task_file_read(pid, tid, "status", status, sizeof status);
-    thread->sleeps = status_number(status, "\nvoluntary_ctxt_switches:");
-    thread->preemptions = status_number(status, "\nnonvoluntary_ctxt_switches:");
+    thread->sleeps = proc_labelled_number(status, "voluntary_ctxt_switches:");
+    thread->preemptions = proc_labelled_number(status, "nonvoluntary_ctxt_switches:");
 }
 
 pid_t tracer_of(pid_t pid, pid_t tid)
 {
     char status[1024];
     task_file_read(pid, tid, "status", status, sizeof status);
-    int64_t tracer = status_number(status, "\nTracerPid:");
+    int64_t tracer = proc_labelled_number(status, "TracerPid:");
     return tracer > 0 ? (pid_t)tracer : 0;
 }
 

@@ -3,6 +3,7 @@
 #include "base/array.h"
 #include "inspect/fields.h"
 #include "inspect/tasks.h"
+#include "proc/formats.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -91,10 +92,8 @@ static void on_waitid(thread_wait *wait, const waiter *thread)
     snprintf(file, sizeof file, "fdinfo/%d", id);
     if (type == P_PID)
         wait->child = id;
-    if (type == WAITID_PIDFD && task_file_read(thread->pid, thread->tid, file, info, sizeof info) > 0) {
-        const char *line = strstr(info, "\nPid:");
-        wait->child = line ? (pid_t)strtol(line + strlen("\nPid:"), NULL, 10) : 0;
-    }
+    if (type == WAITID_PIDFD && task_file_read(thread->pid, thread->tid, file, info, sizeof info) > 0)
+        wait->child = (pid_t)proc_labelled_number(info, "Pid:");
 }
 
 static void on_futex(thread_wait *wait, const waiter *thread)
