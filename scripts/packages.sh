@@ -37,6 +37,24 @@ install_packages() {
     "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >/dev/null || die "cannot install ${missing[*]}"
 }
 
+# use_clang: installs clang, LLVM's tools, and the runtime of libFuzzer, the sanitizers and coverage.
+use_clang() {
+    install_packages clang llvm
+    # Ubuntu 22.04 has the runtime in the compiler's own packages.
+    [[ -f $(clang --print-runtime-dir)/libclang_rt.fuzzer-$(uname -m).a ]] ||
+        install_packages "libclang-rt-$(clang -dumpversion | cut -d . -f 1)-dev"
+}
+
+# unrandomized COMMAND...: runs it without address randomization, unless a container refuses that. Older sanitizer
+# runtimes cannot start where the kernel's is wide.
+unrandomized() {
+    if setarch "$(uname -m)" --addr-no-randomize true 2>/dev/null; then
+        setarch "$(uname -m)" --addr-no-randomize "$@"
+    else
+        "$@"
+    fi
+}
+
 # use_py_spy: puts py-spy on PATH, from a virtual environment under build/ if need be. Without it some tests skip.
 use_py_spy() {
     command -v py-spy >/dev/null && return
