@@ -87,16 +87,29 @@ static void inlined_append(json_t *frames, Dwarf_Die *unit, Dwarf_Addr pc, locat
     }
 }
 
+/* libdw finds a unit by .debug_aranges, which clang does not write, so the units themselves are asked then. */
+static Dwarf_Die *unit_find(Dwfl_Module *module, uint64_t address, Dwarf_Addr *ret_bias)
+{
+    Dwarf_Die *unit = dwfl_module_addrdie(module, address, ret_bias);
+    /* For code between two units libdw offers the one before. */
+    if (unit && dwarf_haspc(unit, address - *ret_bias) > 0)
+        return unit;
+    for (unit = NULL; (unit = dwfl_module_nextcu(module, unit, ret_bias));)
+        if (dwarf_haspc(unit, address - *ret_bias) > 0)
+            break;
+    return unit;
+}
+
 static json_t *frames_look_up(Dwfl_Module *module, Elf *elf, uint64_t address, location at)
 {
     json_t *frames = json_array();
     size_t file_size;
     Dwarf_Addr bias;
     bool is_small = elf_rawfile(elf, &file_size) && file_size <= MAX_FILE_SIZE_FOR_LINES;
-    Dwarf_Die *unit = is_small ? dwfl_module_addrdie(module, address, &bias) : NULL;
-    /* For code between two units libdw offers the one before. */
-    if (unit && dwarf_haspc(unit, address - bias) > 0) {
-        at.file = dwfl_lineinfo(dwfl_module_getsrc(module, address), NULL, &at.line, NULL, NULL, NULL);
+    Dwarf_Die *unit = is_small ? unit_find(module, address, &bias) : NULL;
+    if (unit) {
+        Dwarf_Line *line = dwarf_getsrc_die(unit, address - bias);
+        at.file = dwarf_lineno(line, &at.line) == 0 ? dwarf_linesrc(line, NULL, NULL) : NULL;
         inlined_append(frames, unit, address - bias, &at);
     }
     GElf_Off distance;
