@@ -32,6 +32,7 @@ Test(binary, it_exports_exactly_the_headers_functions)
 
 Test(binary, it_calls_nothing_that_would_disturb_a_host)
 {
+    skip_under_coverage();
     const char *imported = shell_output("nm -D --undefined-only " LIBRARY " | sed s/@.*//");
     assert_contains(imported, " posix_spawn\n");
     for (const char *const *name = ARGV("fork", "exit", "_exit", "abort", "signal", "sigaction", "pthread_create",

@@ -48,6 +48,7 @@ Test(transparency, closed_descriptors_and_ignored_signals_are_the_same)
 
 Test(transparency, the_environment_gains_only_our_own_variables)
 {
+    skip_under_coverage();
     command_result result = shell_run("env -i A='1 2' EMPTY= \"$BUILD/bin/hangguard\" run /usr/bin/env | cut -d= -f1");
     cr_assert_str_eq(result.out, "A\nEMPTY\nHANGGUARD_ATTEMPT\nHANGGUARD_SCOPE\n");
 }

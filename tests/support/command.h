@@ -5,6 +5,7 @@
 
 #include <hangguard/criterion.h>
 #include <stdbool.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/types.h>
 
@@ -31,6 +32,10 @@
 #define assert_status(result, expected)                                                                                \
     cr_assert_eq((result).status, expected, "status %d, not %d\n%s%s", (result).status, expected, (result).out,        \
                  (result).err)
+
+#define skip_under_coverage()                                                                                          \
+    if (getenv("LLVM_PROFILE_FILE"))                                                                                   \
+    cr_skip_test("the runtime that measures coverage sets a variable in the environment")
 
 typedef struct command {
     pid_t pid; /* also its process group and session */
