@@ -1,9 +1,11 @@
 #include "core/role.h"
 
+#include "core/array.h"
 #include "core/failure.h"
 
 #include <errno.h>
 #include <limits.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -46,10 +48,22 @@ void role_name_take(const char *name)
     prctl(PR_SET_NAME, name);
 }
 
+/* The usual causes of death, or NULL. glibc has sigabbrev_np only since 2.32. */
+static const char *signal_abbreviation(int signal)
+{
+    static const char *const names[] = {
+        [SIGHUP] = "HUP",   [SIGINT] = "INT",   [SIGQUIT] = "QUIT", [SIGILL] = "ILL",   [SIGTRAP] = "TRAP",
+        [SIGABRT] = "ABRT", [SIGBUS] = "BUS",   [SIGFPE] = "FPE",   [SIGKILL] = "KILL", [SIGUSR1] = "USR1",
+        [SIGSEGV] = "SEGV", [SIGUSR2] = "USR2", [SIGPIPE] = "PIPE", [SIGALRM] = "ALRM", [SIGTERM] = "TERM",
+        [SIGXCPU] = "XCPU", [SIGXFSZ] = "XFSZ", [SIGSYS] = "SYS",
+    };
+    return (size_t)signal < COUNT_OF(names) ? names[signal] : NULL;
+}
+
 exit_text exit_describe(const hangguard_exit *end)
 {
     exit_text shown;
-    const char *signal = end->signal ? sigabbrev_np(end->signal) : NULL;
+    const char *signal = signal_abbreviation(end->signal);
     if (end->outcome == HANGGUARD_EXITED)
         snprintf(shown.text, sizeof shown.text, "exited with status %d", end->exit_code);
     else if (end->outcome == HANGGUARD_SIGNALED && signal)
