@@ -23,21 +23,6 @@ PATIENCE_S = 60
 QUICK = ("--hangguard", "--hangguard-grace=0.5", "--hangguard-report=report.jsonl")
 
 
-def pytest_addoption(parser):
-    parser.addoption("--tap", metavar="FILE", help="write each test's result as scripts/test counts them")
-
-
-def pytest_terminal_summary(terminalreporter, config):
-    if not config.getoption("tap"):
-        return
-    lines = {}
-    for outcome, start in ("passed", "ok"), ("skipped", "ok"), ("failed", "not ok"), ("error", "not ok"):
-        for report in terminalreporter.stats.get(outcome, []):
-            why = f" # SKIP {report.longrepr[2]}" if outcome == "skipped" else ""
-            lines[report.nodeid] = f"{start} - {report.nodeid}{why}\n"
-    Path(config.getoption("tap")).write_text("".join(lines.values()))
-
-
 def eventually(condition):
     deadline = time.monotonic() + PATIENCE_S
     while not condition():

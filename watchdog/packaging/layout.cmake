@@ -24,11 +24,16 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY $<1:${PROJECT_BINARY_DIR}/${HANGGUARD_BUILD_L
 set(HANGGUARD_HELPER_OUTPUT ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/hangguard)
 
 # A parent project's choices must not take that layout apart, or fill its own folders.
-set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY "")
 set(CMAKE_BUILD_WITH_INSTALL_RPATH OFF)
+set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY "")
+string(TOUPPER "${CMAKE_BUILD_TYPE};${CMAKE_CONFIGURATION_TYPES}" HANGGUARD_CONFIGURATIONS)
+foreach(configuration ${HANGGUARD_CONFIGURATIONS})
+    set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY_${configuration} "")
+endforeach()
+
+# These can only be removed from the targets: an empty one would still take the place of the folders above.
 function(hangguard_keep_layout)
-    foreach(configuration IN LISTS CMAKE_BUILD_TYPE CMAKE_CONFIGURATION_TYPES)
-        string(TOUPPER "${configuration}" configuration)
+    foreach(configuration ${HANGGUARD_CONFIGURATIONS})
         set_property(TARGET ${ARGN} PROPERTY RUNTIME_OUTPUT_DIRECTORY_${configuration})
         set_property(TARGET ${ARGN} PROPERTY LIBRARY_OUTPUT_DIRECTORY_${configuration})
     endforeach()

@@ -1,0 +1,12 @@
+#include <gtest/gtest.h>
+#include <unistd.h>
+
+TEST(cases, passes)
+{
+    EXPECT_GT(getpid(), 0);
+}
+
+TEST(cases, hangs)
+{
+    EXPECT_EQ(sleep(60), 0U);
+}
