@@ -3,7 +3,11 @@
 #include "base/cleanup.h"
 #include "proc/signal.h"
 
+#include <sys/resource.h>
+
 #define DEATH_POLL_INTERVAL (50 * MILLISECOND)
+/* Watches leave these free, and poll instead: with no descriptor, no process can be found or signalled. */
+#define SPARE_DESCRIPTORS 16
 
 struct watch {
     uv_poll_t poll;
@@ -58,6 +62,9 @@ bool watch_take_ready(watch *self)
 death_watch death_watch_start(uv_loop_t *loop, proc_id id)
 {
     death_watch self = {.id = id, .pidfd = proc_pidfd_open(id.pid)};
+    struct rlimit descriptors;
+    if (getrlimit(RLIMIT_NOFILE, &descriptors) == 0 && (rlim_t)self.pidfd + SPARE_DESCRIPTORS > descriptors.rlim_cur)
+        fd_close(&self.pidfd);
     proc_stat same;
     if (proc_stat_refresh(id, &same) == 0)
         self.watch = watch_new(loop, self.pidfd);
