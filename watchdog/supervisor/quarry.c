@@ -122,6 +122,16 @@ static bool survey_claims(const proc_stat *process, void *context)
     return known && known->list == &self->members && known->stat.id.start_ticks == process->id.start_ticks;
 }
 
+/* Our own children can be signalled without /proc, and they may be the ones that have used up all descriptors. */
+static void children_visit(quarry *self, member_visitor *visit, void *context)
+{
+    member *process;
+    member *next;
+    TAILQ_FOREACH_SAFE (process, &self->members, in_list, next)
+        if (process->is_our_child && !member_is_zombie(process))
+            visit(process, context);
+}
+
 bool quarry_survey(quarry *self, member_visitor *visit, void *context)
 {
     survey state = {
@@ -132,6 +142,8 @@ bool quarry_survey(quarry *self, member_visitor *visit, void *context)
     int result = self->error ? 0 : proc_tree_search(&search);
     if (result < 0)
         self->error = -result;
+    if (self->error && visit)
+        children_visit(self, visit, context);
     /* The kernel says that we have a child, and /proc shows none: it is another user's, under hidepid. */
     const engine *engine = self->engine;
     if (!self->error && self->takes_all && engine->has_children && !state.saw_a_child && !engine->roster.unreaped)
@@ -166,8 +178,10 @@ bool quarry_is_gone(quarry *self, unsigned live_limit)
     if (live > 0)
         return false;
     /* A subreaper with no children has no descendants, and that needs no look at /proc. */
-    if (!self->engine->has_children && TAILQ_EMPTY(&self->members))
+    if (!self->engine->has_children && TAILQ_EMPTY(&self->members)) {
+        self->error = 0;
         return true;
+    }
     return !quarry_survey(self, NULL, NULL);
 }
 
