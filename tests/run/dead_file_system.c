@@ -140,6 +140,19 @@ Test(dead_file_system, a_report_on_one_that_dies_later_does_not_hold_the_wrapper
     dead_file_system_release(server);
 }
 
+Test(dead_file_system, a_log_on_one_that_dies_later_does_not_hold_a_retry)
+{
+    file_write("alive", "");
+    pid_t server = dead_file_system_mount(swallow_requests);
+    command running = command_start(ARGV("bash", "-c",
+                                         "exec hangguard run --timeout 1 --evidence 0 --outer-guard 2 --retries 1 "
+                                         "--report " REPORT " sh -c 'exec sleep 99 2>&-' 2>>dead/log"));
+    EVENTUALLY(strstr(file_read(REPORT), "summary"));
+    records_summary(report(), "{'exit_status': 124, 'attempts': 1}");
+    dead_file_system_release(server);
+    assert_status(command_finish(running), 124);
+}
+
 Test(dead_file_system, an_inherited_descriptor_on_it_does_not_stop_the_clock)
 {
     file_write("alive", "");

@@ -1,5 +1,8 @@
 #include "run/guarded.h"
 
+#include <fcntl.h>
+#include <sys/stat.h>
+
 SANDBOXED_SUITE(idle);
 
 Test(idle, silence_times_out)
@@ -33,6 +36,32 @@ Test(idle, output_does_not_put_off_the_child_timeout)
     assert_status(command_run(GUARDED_SCRIPT("exec yes >/dev/null", "--idle", "20", "--timeout", "0.5")), 124);
     assert_status(shell_run("hangguard run --idle 20 --timeout 0.5 --report " REPORT " yes >/dev/null"), 124);
     records_summary(report(), "{'layer': 'child'}");
+}
+
+Test(idle, the_recorded_tail_does_not_begin_in_the_middle_of_a_secret)
+{
+    /* The last 2048 bytes begin at "en=hunter2". */
+    const char *script = "printf '%s\\n%2036s\\n' --tok'en=hun''ter2' last; sleep 99";
+    assert_status(command_run(GUARDED_SCRIPT(script, "--idle", "1", "--evidence", "0")), 124);
+    const char *tail = field_text(records_only(report(), "{'event': 'hang'}"), "output_tail");
+    assert_contains(tail, "last\n");
+    assert_lacks(tail, "hunter2");
+}
+
+static void output_is_a_nonblocking_pipe(void)
+{
+    if (dup2(open("pipe", O_WRONLY), STDOUT_FILENO) < 0 || fcntl(STDOUT_FILENO, F_SETFL, O_NONBLOCK) < 0)
+        _exit(99);
+}
+
+/* Node.js, which runs many CI steps, leaves its pipes so. */
+Test(idle, a_full_pipe_that_does_not_block_loses_nothing)
+{
+    cr_assert_eq(mkfifo("pipe", 0666), 0);
+    command reader = command_start(ARGV("sh", "-c", "exec <pipe; " AWAIT_READY "; wc -c"));
+    const char *const *argv = GUARDED_SCRIPT("head -c 200000 /dev/zero; echo >ready", "--idle", "60");
+    assert_status(command_finish(command_start_with(argv, output_is_a_nonblocking_pipe)), 0);
+    cr_assert_str_eq(command_finish(reader).out, "200000\n");
 }
 
 Test(idle, bytes_and_streams_are_kept)

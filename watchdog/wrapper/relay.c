@@ -116,6 +116,13 @@ static void tail_append(relay *self, const char *bytes, size_t length)
     *out = '\0';
 }
 
+const char *relay_tail(const relay *self)
+{
+    /* A line that has lost its start may have lost the name that makes a secret known. */
+    const char *line_end = strlen(self->tail) == RELAY_TAIL_BYTES ? strpbrk(self->tail, "\r\n") : NULL;
+    return self->channel_count == 0 ? NULL : line_end && line_end[1] ? line_end + 1 : self->tail;
+}
+
 static void channel_close(relay_channel *channel)
 {
     watch_free(&channel->watch);

@@ -50,4 +50,7 @@ void relay_bequeath(const relay *self);
 /* Over all channels: the bytes that wait, their oldest progress, and an error other than a reader that has left. */
 outlet_state relay_backlog(const relay *self);
 
+/* The latest output, or NULL if none is relayed. */
+const char *relay_tail(const relay *self);
+
 #endif

@@ -183,7 +183,7 @@ static void time_out(attempt *self, hangguard_layer layer)
         .layer = layer,
         .limit = layer == HANGGUARD_LAYER_IDLE ? job->idle : job->timeout,
         .name = self->command->result.name,
-        .output_tail = self->relay.channel_count > 0 ? self->relay.tail : NULL,
+        .output_tail = relay_tail(&self->relay),
     };
     ending_run(self, &order);
 }
@@ -277,7 +277,10 @@ static bool retry_prepare(attempt *self)
         return false;
     engine_say(engine, "hangguard: attempt %d of %d ended with status %d; trying again", number, job->retries + 1,
                tally_summarize(engine->tally).exit_status);
-    conclusion_flush_messages(engine);
+    /* With a write stuck on a dead file system we could not exit, and the wrapper would wait for that. */
+    nanos patience = nanos_max(job->scope.margin, READER_PATIENCE);
+    if (outlet_flush(engine->messages, patience, nanos_add(clock_now(), patience)).pending > 0)
+        return false;
     /* If the wrapper has died meanwhile, nobody would start that attempt, or write the summary. */
     notices_take(self);
     if (is_called_off(self))
