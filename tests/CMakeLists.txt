@@ -21,7 +21,17 @@ function(hangguard_fixture name)
     target_link_libraries(${name} PRIVATE Threads::Threads ${arg_LINK})
 endfunction()
 
+# hangguard_preload(NAME SOURCES...): a library for LD_PRELOAD, which programs with no sanitizer load too.
+function(hangguard_preload name)
+    add_library(${name} MODULE ${ARGN})
+    target_compile_options(${name} PRIVATE -fno-sanitize=all)
+    target_link_options(${name} PRIVATE -fno-sanitize=all)
+    target_link_libraries(${name} PRIVATE ${CMAKE_DL_LIBS})
+    set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/fixtures)
+endfunction()
+
 hangguard_fixture(misbehave fixtures/misbehave.c)
+hangguard_preload(shortage fixtures/shortage.c)
 
 add_subdirectory(unit)
 add_subdirectory(library)

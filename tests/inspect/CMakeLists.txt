@@ -8,12 +8,7 @@ target_link_libraries(stalling_driver PRIVATE Threads::Threads)
 set_target_properties(stalling_driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1
                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/fixtures/stalling_driver)
 
-# It is preloaded into programs that have no sanitizer, too.
-add_library(obstacle MODULE fixtures/obstacle.c)
-target_compile_options(obstacle PRIVATE -fno-sanitize=all)
-target_link_options(obstacle PRIVATE -fno-sanitize=all)
-target_link_libraries(obstacle PRIVATE ${CMAKE_DL_LIBS})
-set_target_properties(obstacle PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/fixtures)
+hangguard_preload(obstacle fixtures/obstacle.c)
 
 hangguard_suite(inspect causes.c doctor.c gpu_command.c gpu_watch.c harmless.c message.c obstructed.c reasoning.c scene.c
                 stacks.c through_run.c LINK hangguard_inspect)

@@ -1,6 +1,8 @@
 /* Each cause, made from real processes. */
 #include "scene.h"
 
+#include "proc/signal.h"
+
 #include <fcntl.h>
 #include <signal.h>
 #include <unistd.h>
@@ -36,6 +38,36 @@ Test(causes, a_thread_on_a_timer_could_end_the_wait)
     command_start(ARGV("stuck", "full-pipe-and-timer"));
     pid_t child = role_blocked("child"), parent = role_blocked("parent");
     assert_cause(inspect_fields(parent), "waiting", PIDS(parent, child));
+}
+
+static void assert_waitid_names_its_child(const char *by)
+{
+    command_start(ARGV("stuck", "waitid", by));
+    pid_t child = role_blocked("child"), parent = role_blocked("parent");
+    assert_wait(inspect_fields(parent), parent, text_format("{'kind': 'child', 'pids': [%d], 'proven': true}", child));
+}
+
+Test(causes, waitid_names_the_one_child_that_it_waits_for)
+{
+    assert_waitid_names_its_child("pid");
+}
+
+Test(causes, so_it_does_through_a_pidfd)
+{
+    int pidfd = proc_pidfd_open(getpid());
+    if (pidfd < 0)
+        cr_skip_test("needs pidfd");
+    close(pidfd);
+    assert_waitid_names_its_child("pidfd");
+}
+
+Test(causes, a_read_from_a_socket_may_have_a_timeout_and_proves_no_deadlock)
+{
+    command_start(ARGV("stuck", "own-socket"));
+    pid_t reader = role_blocked("parent");
+    json_t *fields = inspect_fields(reader);
+    assert_cause(fields, "waiting", PIDS(reader));
+    assert_wait(fields, reader, "{'kind': 'socket', 'proven': false}");
 }
 
 static void assert_crossed_locks(const char *call)

@@ -18,6 +18,13 @@ Test(stacks, a_sleeping_thread_has_a_whole_stack_with_source_lines)
     assert_contains(shell_run(script).out, "sleep(1000)");
 }
 
+Test(stacks, so_has_one_of_a_program_that_lacks_an_address_index_as_clangs_do)
+{
+    assert_status(shell_run("objcopy --remove-section .debug_aranges \"$BUILD/tests/fixtures/stuck\" bare"), 0);
+    command_start(ARGV("./bare", "sleep"));
+    assert_contains(inspect_text(role_blocked("child")), "sleep_long (stuck.c:");
+}
+
 Test(stacks, a_running_thread_has_one)
 {
     command_start(ARGV("stuck", "spin"));

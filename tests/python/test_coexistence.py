@@ -184,3 +184,24 @@ def test_under_hangguard_run_it_is_a_nested_scope_and_no_leak(suite):
     assert suite.finish(suite.start(*wrapper, suite.python, "-m", "pytest", "--hangguard")) == 0
     (inner,) = suite.folder.glob("reports/*")
     assert f'"parent_scope":"{suite.records("summary")[0]["scope"]}"' in inner.read_text()
+
+
+def test_a_forked_copy_that_goes_on_as_pytest_leaves_the_guard_alone(suite):
+    suite.write("""
+        is_copy = False
+
+        def test_forks():
+            global is_copy
+            copy = os.fork()
+            is_copy = copy == 0
+            if copy:
+                assert os.waitpid(copy, 0)[1] == 0
+
+        @pytest.mark.hangguard(timeout=3)
+        def test_hangs():
+            if not is_copy:
+                sleeper().wait()
+    """)
+    assert suite.guarded() == 1
+    assert suite.results() == {"test_forks": "passed", "test_hangs": "failure"}
+    assert len(suite.records("summary", outcome="timed_out")) == len(suite.records("summary")) == 1

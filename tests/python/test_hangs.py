@@ -241,3 +241,48 @@ def test_clocks_pause_in_the_debugger(suite, stop):
     assert suite.finish(process) == 1
     assert [each["test"] for each in suite.records("hang")] == ["test_it.py::test_hangs"]
     assert suite.records("test")[0]["wall_s"] >= 4
+
+
+def test_a_hang_between_tests_fails_the_run_though_every_test_passes(suite):
+    suite.write(
+        """
+        def pytest_runtest_logfinish(nodeid):
+            if nodeid.endswith("test_first"):
+                sleeper().wait()
+        """,
+        "conftest.py",
+    )
+    suite.write("""
+        def test_first(): pass
+
+        def test_second(): pass
+    """)
+    suite.env["HANGGUARD_TIMEOUT"] = "3"
+    assert suite.guarded() == 124
+    assert suite.results() == {"test_first": "passed", "test_second": "passed"}
+    assert "between tests" in suite.output.partition("hangs that failed no test")[2]
+
+
+def test_a_failure_that_the_kill_brings_about_is_shown_after_the_diagnosis(suite):
+    suite.write("""
+        @short
+        def test_hangs():
+            signal.pthread_sigmask(signal.SIG_BLOCK, range(signal.SIGRTMIN, signal.SIGRTMAX))
+            assert sleeper().wait() == 0, "its own words"
+    """)
+    assert suite.guarded() == 1
+    assert "timed out after 1.5s" in suite.failure("test_hangs")
+    assert "its own words" in suite.output.partition("The test's own failure")[2]
+
+
+def test_a_wider_fixture_that_hangs_in_the_teardown_after_an_early_exit_is_no_pass(suite):
+    suite.write("""
+        @pytest.fixture(scope="session")
+        def server():
+            yield
+            sleeper().wait()
+
+        def test_leaves(server): pytest.exit("enough", returncode=0)
+    """)
+    assert suite.guarded("--hangguard-timeout=3") == 124
+    assert suite.records("hang", test="the last teardown")

@@ -96,3 +96,25 @@ def test_a_lost_supervisor_ends_the_run_and_is_no_pass(suite):
     os.kill(supervisor, signal.SIGKILL)
     assert suite.finish(process) == 125
     assert suite.results() == {"test_caches": "passed", "test_waits": "failure"}
+
+
+def test_any_character_in_a_name_leaves_the_junit_file_well_formed(suite):
+    suite.write("""
+        @short
+        def test_stuck():
+            ctypes.CDLL(None).prctl(15, "a\\uffff".encode())  # PR_SET_NAME
+            stuck_in_c()
+    """)
+    assert suite.guarded("--hangguard-outer-guard=1") == 124
+    assert "a\ufffd" in suite.failure("test_stuck")
+
+
+def test_a_junit_file_that_cannot_be_written_is_named_and_hides_no_hang(suite):
+    suite.write("""
+        @short
+        def test_stuck():
+            os.mkdir("junit.xml")
+            stuck_in_c()
+    """)
+    assert suite.guarded("--hangguard-outer-guard=1") == 124
+    assert "junit.xml: Is a directory" in suite.output

@@ -65,6 +65,15 @@ Test(gnu_timeout, has_the_short_options_of_the_latest_release)
                                  "hangguard: sending signal KILL to command 'sh'\n");
 }
 
+Test(gnu_timeout, takes_an_alarm_for_the_timeout_as_gnus_does)
+{
+    command running = command_start(ARGV("hangguard", "timeout", "1d", "sh", "-c", "echo $$ >ready; exec sleep 99"));
+    file_await_pid("ready");
+    kill(running.pid, SIGALRM);
+    assert_status(command_finish(running), 124);
+    assert_nothing_left();
+}
+
 Test(gnu_timeout, sweeps_what_escapes_gnus_and_says_nothing)
 {
     command_result result = shell_run("hangguard timeout -k 0.3 1 sh -c '(setsid misbehave deaf ready &); sleep 99'");

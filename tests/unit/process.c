@@ -60,3 +60,17 @@ Test(process, nothing_is_signalled_after_it_is_reaped)
     cr_assert_eq(member_signal(child, SIGKILL, false), -ESRCH);
     cr_assert(process_is_alive(child->result.pid));
 }
+
+Test(process, a_member_whose_pid_has_a_successor_is_concluded_and_not_signalled)
+{
+    static roster known;
+    static recorder no_report;
+    roster_init(&known, ledger_new(), &no_report);
+    proc_stat bystander = bystander_start();
+    proc_stat predecessor = {.id = {bystander.id.pid, bystander.id.start_ticks - 1}, .ppid = 1};
+    member *adopted = roster_add(&known, &predecessor, HANGGUARD_ROLE_ADOPTED, "adopted");
+    adopted->held = true;
+    cr_assert_eq(member_signal(adopted, SIGKILL, false), -ESRCH);
+    cr_assert(!roster_find(&known, &bystander) && adopted->ended && adopted->result.exit_code == -1);
+    cr_assert(process_is_alive(bystander.id.pid));
+}

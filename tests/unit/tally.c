@@ -46,3 +46,10 @@ Test(tally, a_hosts_failure_stays_one_when_it_exits_with_it)
     tally_add_verdict(&counts, &(hangguard_verdict){.exit_status = 256}); /* as system() returns for status 1 */
     assert_summary(&counts, 255, HANGGUARD_REASON_COMMAND, "failed");
 }
+
+Test(tally, an_unclean_verdict_outranks_the_scopes_own_timeout)
+{
+    tally counts = {.layer = HANGGUARD_LAYER_CHILD};
+    tally_add_verdict(&counts, &(hangguard_verdict){.reason = HANGGUARD_REASON_UNCLEAN});
+    assert_summary(&counts, 122, HANGGUARD_REASON_UNCLEAN, "timed_out");
+}

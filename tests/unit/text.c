@@ -67,6 +67,15 @@ Test(escape, control_characters_cannot_reach_a_terminal)
     assert_becomes(text_to_printable("a\033[2J\n::error::\xff\xc2\x9b é"), "a\\x1b[2J\\n::error::\\xff\\xc2\\x9b é");
 }
 
+Test(escape, a_long_text_is_cut_between_characters)
+{
+    char text[600] = "x";
+    for (char *end = text + 1; end < text + 500;)
+        end = stpcpy(end, "é");
+    shown_text shown = text_show(text);
+    cr_assert_str_eq(shown.text + strlen(shown.text) - strlen("é..."), "é...");
+}
+
 Test(escape, a_suggested_pattern_is_literal_and_quoted)
 {
     assert_becomes(text_to_shell_pattern("python3.11"), "python3.11");
