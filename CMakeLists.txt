@@ -19,6 +19,12 @@ else()
     set(CMAKE_UNITY_BUILD OFF)
     set(CMAKE_COMPILE_WARNING_AS_ERROR OFF)
     add_compile_options(-Wno-error -Wno-pedantic)
+    # project() has given our version to a parent that has none, and its CPack would take that.
+    if("${${CMAKE_PROJECT_NAME}_VERSION}" STREQUAL "")
+        foreach(part "" _MAJOR _MINOR _PATCH _TWEAK)
+            unset(CMAKE_PROJECT_VERSION${part} CACHE)
+        endforeach()
+    endif()
 endif()
 
 set(CMAKE_C_STANDARD 11)

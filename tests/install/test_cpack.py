@@ -28,9 +28,11 @@ def test_the_deb_depends_on_exactly_the_libraries_that_it_loads(deb, tmp_path):
     assert re.search(r"^Inst hangguard ", run("apt-get", "install", "--simulate", "--reinstall", deb), re.MULTILINE)
 
 
-def test_the_deb_gives_everything_to_root_and_refreshes_the_loaders_cache(deb):
+def test_the_deb_gives_everything_to_root_and_refreshes_the_loaders_cache(deb, tmp_path):
     assert {line.split()[1] for line in run("dpkg-deb", "--contents", deb).splitlines()} == {"root/root"}
-    assert "ldconfig" in run("dpkg-deb", "--info", deb, "postinst")
+    run("dpkg-deb", "--control", deb, tmp_path)
+    # Newer versions of CPack use a trigger.
+    assert any("ldconfig" in file.read_text() for file in tmp_path.iterdir() if file.name in ("postinst", "triggers"))
 
 
 def test_the_tarball_works_wherever_it_is_unpacked(installed, tmp_path):

@@ -4,7 +4,7 @@ import json
 import shutil
 
 import pytest
-from user import HERE, assert_diagnosed, assert_main_job_works, run
+from user import HERE, VERSION, assert_diagnosed, assert_main_job_works, run
 
 
 @pytest.fixture(scope="module")
@@ -45,7 +45,7 @@ def test_the_parent_has_its_own_tests_alone_and_they_are_guarded(built):
 def test_the_parents_settings_stay_and_criterion_is_not_looked_for(parent):
     cache = (parent / "CMakeCache.txt").read_text()
     assert "BUILD_TESTING:BOOL=ON" in cache
-    for foreign in "criterion", "CMAKE_INSTALL_LIBDIR", "CPACK_PACKAGE":
+    for foreign in "criterion", "CMAKE_INSTALL_LIBDIR", "CPACK_PACKAGE", f"CMAKE_PROJECT_VERSION:STATIC={VERSION}":
         assert foreign not in cache
     assert not (parent / "compile_commands.json").exists()
     commands = run("ninja", "-t", "commands", "consumer", cwd=parent).splitlines()

@@ -1,6 +1,6 @@
 # A project with opinions, which takes hangguard from the repository at HANGGUARD_URL.
 cmake_minimum_required(VERSION 3.22)
-project(parent VERSION 7.0 LANGUAGES C)
+project(parent C)
 
 set(CMAKE_C_STANDARD 99)
 set(CMAKE_C_EXTENSIONS OFF)
