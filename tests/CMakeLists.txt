@@ -1,4 +1,4 @@
-add_library(test_support STATIC support/command.c support/records.c)
+add_library(test_support STATIC support/command.c support/records.c support/shortage.c)
 target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(test_support PUBLIC hangguard hangguard_proc hangguard::criterion hangguard::jansson)
 

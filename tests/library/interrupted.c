@@ -53,6 +53,7 @@ static void host_waits_for_a_timeout(void)
 static command_result host_stall_in_grace(void)
 {
     command host = host_start(host_waits_for_a_timeout);
+    file_await_pid("ready"); /* by now the supervisor no longer has its keeper's name */
     pid_t stalled[] = {host.pid, process_named("hg-keeper"), process_named("hg-supervisor")};
     file_await_pid("termed");
     for (size_t i = 0; i < 3; i++)

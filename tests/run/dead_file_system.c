@@ -145,7 +145,7 @@ Test(dead_file_system, a_log_on_one_that_dies_later_does_not_hold_a_retry)
     file_write("alive", "");
     pid_t server = dead_file_system_mount(swallow_requests);
     command running = command_start(ARGV("bash", "-c",
-                                         "exec hangguard run --timeout 1 --evidence 0 --outer-guard 2 --retries 1 "
+                                         "exec hangguard run --timeout 2 --evidence 0 --outer-guard 3 --retries 1 "
                                          "--report " REPORT " sh -c 'exec sleep 99 2>&-' 2>>dead/log"));
     EVENTUALLY(strstr(file_read(REPORT), "summary"));
     records_summary(report(), "{'exit_status': 124, 'attempts': 1}");

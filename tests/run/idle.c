@@ -42,7 +42,7 @@ Test(idle, the_recorded_tail_does_not_begin_in_the_middle_of_a_secret)
 {
     /* The last 2048 bytes begin at "en=hunter2". */
     const char *script = "printf '%s\\n%2036s\\n' --tok'en=hun''ter2' last; sleep 99";
-    assert_status(command_run(GUARDED_SCRIPT(script, "--idle", "1", "--evidence", "0")), 124);
+    assert_status(command_run(GUARDED_SCRIPT(script, "--idle", "2", "--evidence", "0")), 124);
     const char *tail = field_text(records_only(report(), "{'event': 'hang'}"), "output_tail");
     assert_contains(tail, "last\n");
     assert_lacks(tail, "hunter2");

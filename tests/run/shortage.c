@@ -1,39 +1,14 @@
-/* A machine that runs short of something at each moment in turn; see fixtures/shortage.c. */
+/* A machine that runs short of something at each moment in turn. */
+#include "support/shortage.h"
 #include "run/guarded.h"
 
 #include <limits.h>
-#include <stdio.h>
 
 SANDBOXED_SUITE(shortage);
 
 enum {
     MAX_CALLS = 200
 };
-
-static command_result run_short_of(const char *what, long first, long last, const char *const *argv)
-{
-    unlink(REPORT);
-    file_write("counter", "");
-    cr_assert_eq(truncate("counter", sizeof(long)), 0);
-    setenv("SHORTAGE_COUNTER", "counter", 1);
-    setenv("SHORTAGE_OF", what, 1);
-    setenv("SHORTAGE_FIRST", text_format("%ld", first), 1);
-    setenv("SHORTAGE_LAST", text_format("%ld", last), 1);
-    setenv("LD_PRELOAD", text_format("%s/tests/fixtures/libshortage.so", getenv("BUILD")), 1);
-    setenv("ASAN_OPTIONS", "detect_leaks=0:verify_asan_link_order=0", 1);
-    command_result result = command_run(argv);
-    assert_lacks(result.err, "Sanitizer");
-    assert_lacks(result.err, "runtime error");
-    return result;
-}
-
-static long calls_made(void)
-{
-    long calls = 0;
-    FILE *counter = fopen("counter", "re");
-    cr_assert(counter && fread(&calls, sizeof calls, 1, counter) == 1 && fclose(counter) == 0);
-    return calls;
-}
 
 /* Until a run makes too few calls to meet the shortage. */
 static void assert_a_hang_always_ends(const char *what, bool lasts)
@@ -45,13 +20,13 @@ static void assert_a_hang_always_ends(const char *what, bool lasts)
     command_result result;
     do {
         cr_assert_lt(++first, MAX_CALLS);
-        result = run_short_of(what, first, lasts ? LONG_MAX : first, argv);
+        result = shortage_run(what, first, lasts ? LONG_MAX : first, argv);
         /* libuv aborts in a forked child that cannot make a pipe. */
         cr_assert(result.status == 124 || result.status == 125 || result.status == 128 + SIGABRT,
                   "status %d at call %ld\n%s", result.status, first, result.err);
         refusals += result.status == 125;
         assert_nothing_left();
-    } while (calls_made() >= first);
+    } while (shortage_calls() >= first);
     assert_status(result, 124);
     cr_assert_gt(refusals, 0);
 }
@@ -79,7 +54,7 @@ Test(shortage, a_hang_ends_whenever_processes_run_out)
 static command_result deaf_command_time_out_blind(const char *first_step)
 {
     const char *script = text_format("%s trap '' TERM; echo $$ >ready; exec sleep 99", first_step);
-    command_result result = run_short_of(
+    command_result result = shortage_run(
         "sight", 1, LONG_MAX, GUARDED_SCRIPT(script, "--timeout", "2", "--grace", "0.1", "--outer-guard", "3"));
     assert_exit(file_await_pid("ready"), "'outcome': 'timed_out', 'signal': 'SIGKILL'");
     return result;

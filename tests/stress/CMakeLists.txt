@@ -3,8 +3,8 @@ if(NOT TARGET hangguard-stress)
 endif()
 add_subdirectory(../doubles/cuda ../doubles/cuda)
 
-hangguard_suite(stress driver.c faults.c header.c parts.c protocol.c runs.c scenarios.c support.c usage.c
-                LINK stress_parts)
+hangguard_suite(stress driver.c faults.c header.c parts.c protocol.c runs.c scenarios.c shortage.c support.c
+                usage.c LINK stress_parts)
 target_compile_definitions(test_stress PRIVATE CMAKE_COMMAND="${CMAKE_COMMAND}" SOURCE_DIRECTORY="${PROJECT_SOURCE_DIR}")
 add_dependencies(test_stress cuda_double hangguard-stress)
 

@@ -112,3 +112,28 @@ Test(stress_driver, an_exporter_that_hangs_in_the_driver_is_ended_by_the_outer_g
     assert_status(run, 124);
     records_summary(run.records, "{'layer': 'outer'}");
 }
+
+Test(stress_driver, a_worker_that_dies_in_its_teardown_fails_a_run_whose_data_was_right)
+{
+    double_use("");
+    setenv("CUDA_DOUBLE_RUN", "worker:cuMemPoolDestroy:kill -KILL $PPID", 1);
+    stress_result run = STRESS(SMALL_TRIAL("pool"));
+    assert_status(run, 1);
+    assert_contains(run.err, "worker-0 died of SIGKILL in its teardown");
+}
+
+Test(stress_driver, a_worker_that_hangs_in_its_teardown_times_out)
+{
+    double_use("");
+    setenv("CUDA_DOUBLE_RUN", "worker:cuMemPoolDestroy:exec sleep 100", 1);
+    stress_result run = STRESS(SMALL_TRIAL("pool"), "--timeout", "3");
+    assert_status(run, 124);
+    assert_contains(run.err, "worker-0 did not exit in time");
+}
+
+Test(stress_driver, the_doctor_names_the_error_of_a_driver_that_does_not_start)
+{
+    double_use("");
+    setenv("CUDA_DOUBLE_FAIL", "other:cuInit:1:999", 1);
+    assert_contains(command_run(ARGV("hangguard", "doctor")).out, "does not start: CUDA_ERROR_UNKNOWN (999)");
+}
