@@ -3,7 +3,7 @@
 
 BUILD_PACKAGES=(gcc libc6-dev make cmake libuv1-dev libbsd-dev libjansson-dev libdw-dev libelf-dev)
 BUILD_PACKAGES+=(python3-pip ca-certificates) # to fetch cuda.h where there is no CUDA toolkit
-TEST_PACKAGES=(libcriterion-dev libgtest-dev g++ binutils python3 util-linux mount)
+TEST_PACKAGES=(libcriterion-dev libgtest-dev g++ binutils python3 util-linux mount openmpi-bin libopenmpi-dev)
 PORTABLE_PACKAGES=(make cmake binutils dpkg-dev xz-utils python3-venv ca-certificates)
 INSTALL_TEST_PACKAGES=(git pkg-config ninja-build file groff-base "${PORTABLE_PACKAGES[@]}")
 LINT_PACKAGES=(clang-format clang-tidy shellcheck git)

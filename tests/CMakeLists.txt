@@ -10,7 +10,8 @@ function(hangguard_suite name)
     target_link_libraries(test_${name} PRIVATE test_support ${arg_LINK})
     add_test(NAME ${name} COMMAND test_${name} --jobs 4 --tap=${PROJECT_BINARY_DIR}/tests/${name}.tap)
     # Without abort_on_error, Criterion passes a test that leaks.
-    set_tests_properties(${name} PROPERTIES TIMEOUT 900 ENVIRONMENT ASAN_OPTIONS=abort_on_error=1)
+    set_tests_properties(${name} PROPERTIES TIMEOUT 900 ENVIRONMENT
+                         "ASAN_OPTIONS=abort_on_error=1;COLLECTED_RECORDS=${PROJECT_BINARY_DIR}/tests/records")
 endfunction()
 
 # hangguard_fixture(NAME SOURCES... LINK ...): a program for tests to run. It is on their PATH.
@@ -32,6 +33,10 @@ endfunction()
 
 hangguard_fixture(misbehave fixtures/misbehave.c)
 hangguard_preload(shortage fixtures/shortage.c)
+find_package(MPI COMPONENTS C QUIET)
+if(MPI_C_FOUND)
+    hangguard_fixture(mpi_job fixtures/mpi_job.c LINK MPI::MPI_C)
+endif()
 
 add_subdirectory(unit)
 add_subdirectory(library)

@@ -19,14 +19,38 @@ hangguard_part(hangguard_proc proc/formats.c proc/signal.c proc/stat.c proc/time
 hangguard_part(hangguard_protocol protocol/protocol.c)
 hangguard_part(hangguard_text text/byte_count.c text/escape.c text/gnu_timeout.c text/secrets.c text/signals.c
                LINK hangguard_base hangguard::bsd)
-hangguard_part(hangguard_record record/json.c record/origin.c record/outlet.c record/recorder.c record/report_file.c
+hangguard_part(hangguard_record record/journal.c record/json.c record/origin.c record/outlet.c record/output_path.c
+               record/recorder.c record/report_file.c
                LINK hangguard_base hangguard_text hangguard::jansson)
+hangguard_part(hangguard_report
+    report/cases.c
+    report/census.c
+    report/chart.c
+    report/culprit.c
+    report/digest.c
+    report/document.c
+    report/findings.c
+    report/github.c
+    report/groups.c
+    report/html.c
+    report/junit.c
+    report/margins.c
+    report/outline.c
+    report/ranks.c
+    report/reader.c
+    report/run.c
+    report/sources.c
+    report/story.c
+    report/text.c
+    report/timeline.c
+    LINK hangguard_inspect hangguard_record)
 hangguard_part(hangguard_supervisor
     supervisor/backstop.c
     supervisor/conclusion.c
     supervisor/engine.c
     supervisor/escalation.c
     supervisor/hang.c
+    supervisor/junit_file.c
     supervisor/launch.c
     supervisor/leak.c
     supervisor/ledger.c
@@ -39,7 +63,7 @@ hangguard_part(hangguard_supervisor
     supervisor/tally.c
     supervisor/time_limit.c
     supervisor/watch.c
-    LINK hangguard_inspect hangguard_proc hangguard_record hangguard::uv)
+    LINK hangguard_inspect hangguard_proc hangguard_record hangguard_report hangguard::uv)
 hangguard_part(hangguard_wrapper wrapper/command.c wrapper/heartbeat.c wrapper/lock.c wrapper/notice.c wrapper/relay.c
                wrapper/run.c wrapper/timeout.c wrapper/wrapper.c LINK hangguard_supervisor)
 
@@ -67,6 +91,7 @@ add_executable(hangguard_cli
     cli/inspect.c
     cli/main.c
     cli/options.c
+    cli/report.c
     cli/run.c
     cli/stress.c
     cli/timeout.c

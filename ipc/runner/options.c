@@ -180,6 +180,7 @@ static const option_spec specs[] = {
     {"outer-guard", "D", "after the timeout, until the exporter itself is ended (default: 30s)", parse_limit,
      FIELD(clocks.outer_guard_s)},
     {"report", "FILE", "append records as JSON Lines", parse_path, FIELD(report)},
+    {"junit", "FILE", "write the results as JUnit XML", parse_path, FIELD(junit)},
     {"help", NULL, "show this help", .parse = show_help},
     {"version", NULL, "show the version", .parse = show_version},
 };
@@ -195,6 +196,7 @@ static int show_help(const option_spec *spec, const char *text, void *field)
         printf("  %-26s %s\n", form, spec->help);
     }
     puts("\nSome scenarios have defaults of their own.\n"
+         "In a FILE, %r is the rank, %h the host, %p the pid and %n is \"" RUN_NAME "\".\n"
          "Exit status: 0 passed, 1 wrong data, a driver error or a dead worker, 122 something could not be ended,\n"
          "123 a leaked process, 124 a timeout, 125 bad usage, no usable backend, or all scenarios skipped.");
     return 1;

@@ -9,6 +9,7 @@
 #include "runner/display.h"
 #include "runner/interrupt.h"
 
+#include <bsd/string.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -31,14 +32,27 @@ typedef struct watch {
     exporter_end end;
 } watch;
 
-/* The exporter has none of the descriptors that a path such as /dev/fd/63 names. */
+/* The same file as the runner's, though the exporter has another pid and name, and none of the descriptors that a path
+ * such as /dev/fd/63 names. */
 static void report_path_share(const char *path, char ret_path[PATH_MAX])
 {
     static const char *const own_folders[] = {"/dev/fd/", "/proc/self/fd/"};
-    snprintf(ret_path, PATH_MAX, "%s", path);
-    for (size_t i = 0; i < COUNT_OF(own_folders); i++)
-        if (strncmp(path, own_folders[i], strlen(own_folders[i])) == 0)
-            snprintf(ret_path, PATH_MAX, "/proc/%d/fd/%s", getpid(), path + strlen(own_folders[i]));
+    *ret_path = '\0';
+    for (size_t i = 0; i < COUNT_OF(own_folders) && !*ret_path; i++) {
+        if (strncmp(path, own_folders[i], strlen(own_folders[i])) == 0) {
+            snprintf(ret_path, PATH_MAX, "/proc/%d/fd/", getpid());
+            path += strlen(own_folders[i]);
+        }
+    }
+    for (int step; *path; path += step) {
+        step = path[0] == '%' && path[1] ? 2 : 1;
+        char part[16];
+        if (step == 2 && path[1] == 'p')
+            snprintf(part, sizeof part, "%d", getpid());
+        else
+            snprintf(part, sizeof part, "%.*s", step, path);
+        strlcat(ret_path, strcmp(part, "%n") == 0 ? RUN_NAME : part, PATH_MAX);
+    }
 }
 
 static int exporter_start(watch *self, int board_fd, int messages)

@@ -83,7 +83,9 @@ static int run_finish(hangguard_scope *scope, hangguard_verdict verdict)
 static int scope_open(overseer *runner)
 {
     hangguard_options options = limits_to_options(&runner->asked.clocks);
+    options.test = RUN_NAME;
     options.report = runner->asked.report;
+    options.junit = runner->asked.junit;
     hangguard_error error;
     return hangguard_open(&options, &runner->scope, &error) < 0 ? FAIL(FAILURE_WATCHDOG, "%s", error.text) : 0;
 }

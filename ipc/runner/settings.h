@@ -5,6 +5,8 @@
 #include "core/board.h"
 #include "scenarios/scenario.h"
 
+#define RUN_NAME "stress"
+
 #define ALL_SCENARIOS UINT32_MAX
 #define DEFAULT_SCENARIO (UINT32_MAX - 1)
 #define RANDOM_FAULT (NO_FAULT - 1)
@@ -20,6 +22,7 @@ typedef struct settings {
     uint64_t device;
     limits clocks;
     const char *report;
+    const char *junit;
 } settings;
 
 /* A fault of a run with --duration strikes in one of this many first rounds. */

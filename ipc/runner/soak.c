@@ -7,6 +7,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -180,6 +181,7 @@ hangguard_verdict soak_run(overseer *runner)
     /* The user's length was for the soak, not for each trial. */
     asked->given.rounds = ROUNDS_PER_TRIAL;
     asked->duration_s = 0;
+    setenv("HANGGUARD_ANNOTATE", "0", 1); /* its hangs are wanted */
 
     uint32_t fault_index = 0, scenario_index = 0;
     while ((self.held < self.fault_limit || stopwatch_now() < self.ends_at) && !interrupt_signal()) {

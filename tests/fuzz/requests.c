@@ -27,7 +27,7 @@ static void engine_start(void)
     CHECK(pipe2(ends, O_NONBLOCK) == 0);
     report_reader = ends[0];
     settled.scope.report.fd = ends[1];
-    CHECK((settled.scope.ledger = ledger_new()));
+    CHECK((settled.scope.ledger = ledger_new("fuzz", NO_SUCH_PID)));
     engine_init(&the_engine, &settled.scope, 0);
 }
 

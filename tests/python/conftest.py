@@ -16,6 +16,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
+import record_schema
 
 PATIENCE_S = 60
 
@@ -110,3 +111,5 @@ def suite(tmp_path):
     finally:
         for pid in made.processes():
             os.kill(pid, signal.SIGKILL)
+    if (tmp_path / "report.jsonl").exists():
+        record_schema.check_file(tmp_path / "report.jsonl")

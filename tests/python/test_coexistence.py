@@ -98,6 +98,19 @@ def test_a_hang_that_a_rerun_hid_is_shown_and_recorded(suite, workers):
     assert "timed out after 1.5s" in suite.output.partition("hangs that failed no test")[2]
 
 
+@pytest.mark.parametrize("workers", ["-n0", "-n1"])
+def test_a_hang_reaches_github_and_the_merged_report(suite, workers):
+    suite.write("def test_passes(): pass\n@short\ndef test_hangs(): sleeper().wait()")
+    suite.env |= {"GITHUB_ACTIONS": "true", "GITHUB_STEP_SUMMARY": "summary.md"}
+    assert suite.guarded(workers) == 1
+    assert suite.output.count("\n::error title=hangguard%3A test_it.py%3A%3Atest_hangs") == 1
+    assert "likely cause" in suite.read("summary.md")
+    assert suite.finish(suite.start("-m", "hangguard", "report", "--junit=junit.xml", "report.jsonl")) == 1
+    assert "test_it.py::test_hangs: hung in 1 of 1 run" in suite.output
+    assert suite.results() == {"test_it.py::test_passes": "passed", "test_it.py::test_hangs": "failure"}
+    assert "in test_hangs" in suite.failure("test_it.py::test_hangs")
+
+
 def test_a_wait_between_tests_is_on_no_tests_clock(suite):
     suite.write("def pytest_runtest_logfinish(): time.sleep(3)", "conftest.py")
     suite.write("@short\ndef test_quick(): pass")

@@ -153,6 +153,18 @@ Test(dead_file_system, a_log_on_one_that_dies_later_does_not_hold_a_retry)
     assert_status(command_finish(running), 124);
 }
 
+Test(dead_file_system, a_junit_file_or_a_job_summary_on_it_does_not_hold_the_wrapper)
+{
+    pid_t server = dead_file_system_mount(ignore_requests);
+    command_result result = shell_run("{ GITHUB_ACTIONS=true GITHUB_STEP_SUMMARY=dead/summary hangguard run "
+                                      "--timeout 1 --evidence 0 --outer-guard 1 --junit out/j "
+                                      "sh -c 'rm -r out; ln -s dead out; exec sleep 99'; echo status $?; } 2>&1 | cat");
+    assert_contains(result.out, "no job summary: cannot write dead/summary");
+    assert_contains(result.out, "cannot write out/j: its file system does not answer");
+    assert_contains(result.out, "status 124");
+    dead_file_system_release(server);
+}
+
 Test(dead_file_system, an_inherited_descriptor_on_it_does_not_stop_the_clock)
 {
     file_write("alive", "");

@@ -3,7 +3,10 @@
 #include "base/array.h"
 #include "support/command.h"
 
+#include <fcntl.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 static const char *const common_fields[] = {"schema", "event", "time", "scope",   "parent_scope",
                                             "seq",    "host",  "rank", "attempt", "test"};
@@ -24,6 +27,28 @@ static const char *shown(const json_t *value)
     return value ? sandbox_own(json_dumps(value, JSON_ENCODE_ANY)) : "nothing";
 }
 
+/* tests/report/test_schema.py holds all that any test has read to the published schema. */
+static void record_collect(const json_t *record, const char *line, size_t length)
+{
+    static json_t *collected;
+    const char *folder = getenv("COLLECTED_RECORDS");
+    if (!folder)
+        return;
+    if (!collected)
+        collected = keep(json_object());
+    char key[96];
+    snprintf(key, sizeof key, "%s %lld", json_string_value(json_object_get(record, "scope")),
+             json_integer_value(json_object_get(record, "seq")));
+    if (json_object_get(collected, key))
+        return;
+    json_object_set(collected, key, json_true());
+    mkdir(folder, 0777);
+    int file = open(text_format("%s/%s.jsonl", folder, criterion_current_suite->name),
+                    O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666);
+    cr_assert_eq(write(file, line, length), (ssize_t)length, "cannot collect records in %s", folder);
+    close(file);
+}
+
 json_t *records_read(const char *path)
 {
     json_t *records = keep(json_array());
@@ -35,6 +60,7 @@ json_t *records_read(const char *path)
         cr_assert(json_is_object(record), "%s: %s: %.*s", path, error.text, (int)(end - line), line);
         for (size_t i = 0; i < ARRAY_LENGTH(common_fields); i++)
             cr_assert(json_object_get(record, common_fields[i]), "no %s in %s", common_fields[i], shown(record));
+        record_collect(record, line, (size_t)(end - line) + 1);
         json_array_append_new(records, record);
     }
     return records;

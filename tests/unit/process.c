@@ -50,7 +50,7 @@ Test(process, nothing_is_signalled_after_it_is_reaped)
 {
     static roster known;
     static recorder no_report;
-    roster_init(&known, ledger_new(), &no_report);
+    roster_init(&known, ledger_new("test", getpid()), &no_report);
     member *child = roster_add_child(&known, command_start(ARGV("true")).pid, "true");
     EVENTUALLY((roster_reap(&known), child->ended));
     cr_assert_eq(child->result.exit_code, 0);

@@ -5,7 +5,8 @@
 #include <string.h>
 
 static const subcommand *const subcommands[] = {
-    &run_subcommand, &timeout_subcommand, &stress_subcommand, &inspect_subcommand, &gpu_subcommand, &doctor_subcommand,
+    &run_subcommand, &timeout_subcommand, &stress_subcommand, &inspect_subcommand,
+    &gpu_subcommand, &report_subcommand,  &doctor_subcommand,
 };
 
 static int help_print(void)

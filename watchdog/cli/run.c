@@ -21,7 +21,7 @@ typedef struct run_options {
     job job;
     nanos timeout;
     nanos idle;
-    const char *report;
+    scope_labels labels;
     bool is_for_ctest;
     const char *keep[MAX_KEEP_PATTERNS + 1];
 } run_options;
@@ -82,7 +82,8 @@ static const option_spec run_option_specs[] = {
      FIELD(job.lock_name), 0},
     {"lock-wait", "D", "how long to wait for that lock (1h)", option_duration, FIELD(job.lock_wait), 0},
     {"name", "NAME", "the job's name in messages and records", option_text, FIELD(job.name), 0},
-    {"report", "FILE", "append records to FILE, as JSON Lines", option_text, FIELD(report), 0},
+    {"report", "FILE", "append records to FILE, as JSON Lines", option_text, FIELD(labels.report), 0},
+    {"junit", "FILE", "write the result to FILE, as JUnit XML", option_text, FIELD(labels.junit), 0},
     {"ctest", NULL, "for hangguard_guard_tests(): end by a signal unless the command exited", option_switch,
      FIELD(is_for_ctest), 0},
     {0},
@@ -125,11 +126,13 @@ static int run_main(int argc, char **argv)
     if (options.idle > 0 && job->scope.leaks == HANGGUARD_LEAKS_KEEP)
         return usage_error("--idle cannot be used with --leaks keep: what is kept would lose its output");
 
+    options.labels.name = job->name ? job->name : basename(job->argv[0]);
+    options.labels.pid = getpid();
     descriptors_plug_standard();
     hangguard_error error;
     bool is_refused = limits_choose(&options, &error) < 0 ||
                       (job->lock_name && (job->scope.lock_fd = lock_open(job->lock_name, &error)) < 0) ||
-                      scope_prepare(&job->scope, options.report, &error) < 0;
+                      scope_prepare(&job->scope, &options.labels, &error) < 0;
     int status = is_refused ? usage_error("%s", error.text) : job_wrap(job);
     return options.is_for_ctest ? ctest_finish(job->scope.ledger, status) : status;
 }
@@ -138,7 +141,8 @@ const subcommand run_subcommand = {
     .name = "run",
     .operands = "[--] COMMAND...",
     .summary = "Run a command under timeouts, and leave nothing of it behind.",
-    .details = "Durations are 500ms, 1.5s, 10m, 2h, 1d, 1m30s or bare seconds.\n\n"
+    .details = "Durations are 500ms, 1.5s, 10m, 2h, 1d, 1m30s or bare seconds.\n"
+               "In a FILE, %r is the rank, %h the host, %p the pid and %n the name.\n\n"
                "Exit status, the first that applies:\n"
                "  122    a process could not be ended, or the job's GPU memory is still held\n"
                "  124    timeout\n"

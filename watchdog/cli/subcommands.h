@@ -9,6 +9,7 @@ extern const subcommand timeout_subcommand;
 extern const subcommand stress_subcommand;
 extern const subcommand inspect_subcommand;
 extern const subcommand gpu_subcommand;
+extern const subcommand report_subcommand;
 extern const subcommand doctor_subcommand;
 
 #endif

@@ -51,7 +51,7 @@ static int timeout_main(int argc, char **argv)
     descriptors_plug_standard();
     hangguard_error error;
     if (option_gnu_duration("timeout", argv[first], &job.timeout.length, &error) < 0 ||
-        scope_prepare(&job.scope, REPORT_NONE, &error) < 0)
+        scope_prepare(&job.scope, &(scope_labels){.name = "", .report = REPORT_NONE}, &error) < 0)
         return usage_error("%s", error.text);
     /* As GNU's does. Scripts rely on it: `kill -- -PID` reaches the command, and its `kill 0` spares the script. */
     if (!job.foreground)

@@ -34,7 +34,7 @@ static const char *options_problem(const hangguard_options *options)
         return "a duration is not a number";
     if ((unsigned)options->leaks > HANGGUARD_LEAKS_KEEP)
         return "leaks is no hangguard_leaks";
-    if (options->flags & ~(unsigned)(HANGGUARD_OBSERVE | HANGGUARD_DETACH | HANGGUARD_FOLLOW))
+    if (options->flags & ~(unsigned)(HANGGUARD_OBSERVE | HANGGUARD_DETACH | HANGGUARD_FOLLOW | HANGGUARD_PART))
         return "flags has an unknown bit";
     /* Checked now, before a descriptor of our own can take the number. */
     if (options->summary_fd > 0 && fcntl(options->summary_fd, F_GETFD) < 0)
@@ -59,6 +59,7 @@ int hangguard_open(const hangguard_options *given, hangguard_scope **ret_scope, 
     string_list_add(&strings, options.report);
     string_list_add(&strings, options.timeout_setting);
     string_list_add(&strings, options.keep_setting);
+    string_list_add(&strings, options.junit);
     string_list_add_all(&strings, options.keep);
     if (strings.failed)
         return FAILURE(ret_error, -ENOMEM, "cannot open a scope: %s", strerror(ENOMEM));

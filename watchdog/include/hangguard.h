@@ -70,6 +70,9 @@ enum {
     HANGGUARD_DETACH = 2,
     /* What the host starts by itself from now on is the scope's too; see "Following" below. */
     HANGGUARD_FOLLOW = 4,
+    /* The host is a child of another scope, whose host judges it: this scope is one step of that run, and no run of its
+     * own. Its hangs go into that scope's JUnit file. */
+    HANGGUARD_PART = 8,
 };
 
 /* What a sweep does with processes that are still alive. */
@@ -127,8 +130,9 @@ typedef struct hangguard_options {
     double grace_s;       /* from TERM to KILL; default 5 s */
     double outer_guard_s; /* the outer guard's margin; default 30 s */
     double evidence_s;    /* time box for evidence; default 2 s */
-    const char *test;     /* names the running test in messages and records */
-    /* Records are appended here. Default: a new file in HANGGUARD_REPORT_DIR if that is set, else none. */
+    const char *test;     /* names the running test in messages and records, and the scope in its summary */
+    /* Records are appended here. Default: a new file in HANGGUARD_REPORT_DIR if that is set, else none. In this
+     * path and in `junit`, %r is the rank, %h the host name, %p the host's pid and %n the scope's name. */
     const char *report;
     /* The supervisor program. Default: HANGGUARD_SUPERVISOR, else the one installed with this library. */
     const char *supervisor;
@@ -146,6 +150,9 @@ typedef struct hangguard_options {
      */
     double last_call_s;
     unsigned flags;
+    /* The scope's result is written here as JUnit XML, however it ends. Until then the file says that it is unfinished.
+     */
+    const char *junit;
 } hangguard_options;
 
 /* The host's descriptor `from` becomes the child's descriptor `to`. */

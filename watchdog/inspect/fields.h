@@ -25,6 +25,13 @@ static inline json_int_t integer_at(const json_t *object, const char *key)
     return json_is_integer(value) ? json_integer_value(value) : -1;
 }
 
+/* -1 if it is no number. */
+static inline double number_at(const json_t *object, const char *key)
+{
+    const json_t *value = json_object_get(object, key);
+    return json_is_number(value) ? json_number_value(value) : -1;
+}
+
 static inline int pid_of(const json_t *object)
 {
     return (int)integer_at(object, "pid");

@@ -10,7 +10,7 @@
 #include <stdbool.h>
 
 /* Raise it with any change to this file or to the public structs in it. */
-#define PROTOCOL_VERSION 2
+#define PROTOCOL_VERSION 3
 
 enum {
     /* Where the supervisor finds its end of the socket. */
@@ -25,7 +25,7 @@ enum {
 
 /* With the strings and descriptors that each one carries. A list of strings ends in NULL. */
 typedef enum request_kind {
-    REQUEST_OPEN,  /* test, report, timeout_setting, keep_setting, keep list; summary_fd if any. The reply has
+    REQUEST_OPEN,  /* test, report, timeout_setting, keep_setting, junit, keep list; summary_fd if any. The reply has
                       hangguard_fd. */
     REQUEST_SPAWN, /* name, directory, argv list, env list; a descriptor for each target */
     REQUEST_ADOPT,

@@ -7,7 +7,7 @@
 
 #include <string.h>
 
-static json_t *json_from_bytes(const char *bytes)
+json_t *json_from_bytes(const char *bytes)
 {
     AUTO_FREE char *valid = bytes ? text_to_utf8(bytes, strlen(bytes)) : NULL;
     return valid ? json_string(valid) : json_null();

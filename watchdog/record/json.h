@@ -9,7 +9,10 @@
 /* Flags for json_dumps: one line, and no digits that are only the rounding of a double. */
 #define JSON_ONE_LINE (JSON_COMPACT | JSON_REAL_PRECISION(15))
 
-/* Any bytes as a string, with secrets masked; null for NULL. */
+/* Any bytes as a string; null for NULL. */
+json_t *json_from_bytes(const char *bytes);
+
+/* The same, with secrets masked. */
 json_t *json_user_text(const char *text);
 
 /* A NULL-terminated command line as an array, with secrets masked. */

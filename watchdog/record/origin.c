@@ -1,7 +1,8 @@
 #include "record/origin.h"
 
 #include "base/array.h"
-#include "base/clock.h"
+#include "base/cleanup.h"
+#include "text/secrets.h"
 
 #include <bsd/stdlib.h>
 #include <inttypes.h>
@@ -10,23 +11,41 @@
 #include <unistd.h>
 
 /* The innermost launcher first: torchrun may run under mpirun, and either under srun. */
-static const char *const rank_variables[] = {"RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"};
+static const struct launcher {
+    const char *rank;
+    const char *ranks;
+} launchers[] = {
+    {"RANK", "WORLD_SIZE"},
+    {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
+    {"PMIX_RANK", "SLURM_STEP_NUM_TASKS"}, /* PMIx has no variable for the size */
+    {"PMI_RANK", "PMI_SIZE"},
+    {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"},
+};
 
-static int rank_find(void)
+/* Negative if it is not set to one. */
+static int count_from_variable(const char *name)
 {
-    for (size_t i = 0; i < ARRAY_LENGTH(rank_variables); i++) {
-        const char *text = getenv(rank_variables[i]);
-        const char *problem = "unset";
-        int rank = text ? (int)strtonum(text, 0, INT_MAX, &problem) : -1;
-        if (!problem)
-            return rank;
-    }
-    return -1;
+    const char *text = getenv(name);
+    const char *problem = "unset";
+    int count = text ? (int)strtonum(text, 0, INT_MAX, &problem) : -1;
+    return problem ? -1 : count;
 }
 
-void record_origin_init(record_origin *ret_origin)
+static void rank_find(record_origin *origin)
 {
-    *ret_origin = (record_origin){.rank = rank_find()};
+    const struct launcher *found = launchers;
+    while ((origin->rank = count_from_variable(found->rank)) < 0 && found < &launchers[ARRAY_LENGTH(launchers) - 1])
+        found++;
+    int ranks = count_from_variable(found->ranks);
+    origin->ranks = origin->rank >= 0 && ranks > origin->rank ? ranks : -1;
+}
+
+void record_origin_init(record_origin *ret_origin, const char *name, pid_t pid)
+{
+    *ret_origin = (record_origin){.pid = pid, .opened = clock_now()};
+    rank_find(ret_origin);
+    AUTO_FREE char *masked = secrets_mask(name);
+    snprintf(ret_origin->name, sizeof ret_origin->name, "%s", masked ? masked : "?");
     uint64_t id;
     if (getrandom(&id, sizeof id, GRND_NONBLOCK) != sizeof id) /* early in boot, or in a sandbox */
         id = (uint64_t)clock_read(CLOCK_REALTIME) ^ (uint64_t)getpid() << 40;

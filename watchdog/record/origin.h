@@ -1,8 +1,11 @@
-/* Where records come from: what every record of a scope has in common. */
+/* Where records come from: what is fixed about a scope. */
 #ifndef HANGGUARD_RECORD_ORIGIN_H
 #define HANGGUARD_RECORD_ORIGIN_H
 
+#include "base/clock.h"
+
 #include <limits.h>
+#include <sys/types.h>
 
 /* Set for each child, so that a guard nested in it can name its parent. */
 #define SCOPE_VARIABLE "HANGGUARD_SCOPE"
@@ -11,10 +14,14 @@ typedef struct record_origin {
     char scope[17];
     char parent_scope[65]; /* "" if there is none */
     char host[HOST_NAME_MAX + 1];
-    int rank; /* negative if there is none */
+    char name[128]; /* with secrets masked */
+    pid_t pid;      /* of the wrapper, or of a library's host */
+    int rank;       /* negative if there is none */
+    int ranks;      /* how many its launcher started; negative if that is not known */
+    nanos opened;
 } record_origin;
 
 /* Draws a new scope id, and reads the rest from the system and the environment. */
-void record_origin_init(record_origin *ret_origin);
+void record_origin_init(record_origin *ret_origin, const char *name, pid_t pid);
 
 #endif

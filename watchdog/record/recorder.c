@@ -94,20 +94,30 @@ char *record_to_line(json_t *record)
     return text && asprintf(&line, "%s\n", text) >= 0 ? line : NULL;
 }
 
-void recorder_write(recorder *writer, const char *event, json_t *fields)
+json_t *recorder_compose(const recorder *writer, const char *event, json_t *fields)
 {
-    json_auto_t *own = fields;
-    if (!writer->outlet)
-        return;
     const record_origin *origin = writer->origin;
     json_auto_t *record = json_pack("{si so so ss so sI so so}", "schema", RECORD_SCHEMA, "event",
                                     json_user_text(event), "time", json_time_now(), "scope", origin->scope,
                                     "parent_scope", json_user_text(*origin->parent_scope ? origin->parent_scope : NULL),
-                                    "seq", (json_int_t)++ * writer->last_seq, "host", json_user_text(origin->host),
+                                    "seq", (json_int_t)*writer->last_seq + 1, "host", json_user_text(origin->host),
                                     "rank", json_known_integer(origin->rank));
     json_auto_t *defaults = json_pack("{si so}", "attempt", writer->attempt, "test", json_user_text(writer->test));
-    bool whole = json_object_update(defaults, own) == 0 && json_object_update_missing(record, defaults) == 0;
-    AUTO_FREE char *line = whole ? record_to_line(record) : NULL;
+    bool whole = json_object_update(defaults, fields) == 0 && json_object_update_missing(record, defaults) == 0;
+    return whole ? json_incref(record) : NULL;
+}
+
+void recorder_write(recorder *writer, const char *event, json_t *fields)
+{
+    json_auto_t *own = fields;
+    if (!recorder_is_on(writer))
+        return;
+    json_auto_t *record = recorder_compose(writer, event, own);
+    ++*writer->last_seq;
+    writer->lost_journal_entry |= !journal_add(&writer->journal, record);
+    if (!writer->outlet)
+        return;
+    AUTO_FREE char *line = record ? record_to_line(record) : NULL;
     if (line)
         outlet_push(writer->outlet, line, strlen(line));
     else

@@ -2,6 +2,7 @@
 #ifndef HANGGUARD_RECORD_RECORDER_H
 #define HANGGUARD_RECORD_RECORDER_H
 
+#include "record/journal.h"
 #include "record/json.h"
 #include "record/origin.h"
 #include "record/outlet.h"
@@ -11,12 +12,23 @@
 
 typedef struct recorder {
     outlet *outlet; /* NULL if the scope has no report */
+    journal journal;
     const record_origin *origin;
     uint64_t *last_seq; /* lives on when another process takes the scope over */
     int attempt;
     char *test;
     bool lost_record; /* for want of memory */
+    bool lost_journal_entry;
 } recorder;
+
+/* Whether records go anywhere, and so are worth making. */
+static inline bool recorder_is_on(const recorder *writer)
+{
+    return writer->outlet || writer->journal.fd > 0;
+}
+
+/* The record that recorder_write would write next, or NULL without memory. */
+json_t *recorder_compose(const recorder *writer, const char *event, json_t *fields);
 
 /* Takes over `fields`. They cannot replace the common ones, but for `test` and `attempt`. */
 void recorder_write(recorder *writer, const char *event, json_t *fields);

@@ -4,42 +4,9 @@
 #include "base/descriptors.h"
 #include "base/error.h"
 #include "base/thread.h"
+#include "record/output_path.h"
 
 #include <fcntl.h>
-#include <string.h>
-#include <sys/stat.h>
-
-/* Returns 0, or the errno that explains why the last folder is missing. */
-static int folders_make(char *path)
-{
-    int error = 0;
-    for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
-        *slash = '\0';
-        if (mkdir(path, 0777) == 0 || errno == EEXIST)
-            error = 0;
-        else if (!error)
-            error = errno;
-        *slash = '/';
-    }
-    return error;
-}
-
-static int open_for_appending(char *path)
-{
-    /* O_NONBLOCK makes a FIFO with no reader an error instead of a wait. */
-    const int flags = O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NOCTTY | O_NONBLOCK;
-    int fd = open(path, flags, 0666);
-    if (fd < 0 && errno == ENOENT) {
-        int error = folders_make(path);
-        if (error)
-            return -error;
-        fd = open(path, flags, 0666);
-    }
-    if (fd < 0)
-        return -errno;
-    fcntl(fd, F_SETFL, O_APPEND);
-    return fd;
-}
 
 bool report_file_mend(const report_file *report)
 {
@@ -50,17 +17,7 @@ bool report_file_mend(const report_file *report)
     if (end <= 0 || pread(fd, &last, 1, end - 1) != 1 || last == '\n')
         return false;
     nanosleep(&(struct timespec){.tv_nsec = 50 * MILLISECOND}, NULL);
-    return lseek(fd, 0, SEEK_END) == end && write(fd, "\n", 1) == 1;
-}
-
-/* Standard output or error, if it is this file. We must then share its offset, or each would overwrite the other. */
-static int standard_stream_for(const struct stat *file)
-{
-    struct stat stream;
-    for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++)
-        if (fstat(fd, &stream) == 0 && stream.st_dev == file->st_dev && stream.st_ino == file->st_ino)
-            return fd;
-    return -1;
+    return lseek(fd, 0, SEEK_END) == end && write(fd, (char[]){REPORT_CUT_MARK, '\n'}, 2) == 2;
 }
 
 /* Leaves a negative errno in `fd` if it fails. */
@@ -68,10 +25,10 @@ static void *open_and_mend(void *argument)
 {
     report_file *report = argument;
     report->kind = OUTLET_RECORDS;
-    report->fd = open_for_appending(report->path);
+    report->fd = output_path_open(report->path);
     struct stat file;
     report->is_regular = report->fd >= 0 && fstat(report->fd, &file) == 0 && S_ISREG(file.st_mode);
-    int stream = report->is_regular ? standard_stream_for(&file) : -1;
+    int stream = report->is_regular ? output_standard_stream(&file) : -1;
     if (!report->is_regular || (stream < 0 && file.st_nlink == 0))
         return NULL;
     AUTO_CLOSE int opened = report->fd;
@@ -84,13 +41,6 @@ static void *open_and_mend(void *argument)
     return NULL;
 }
 
-static const char *problem_of(int result)
-{
-    if (result == -ENXIO)
-        return "it is a socket, or a FIFO that nobody reads";
-    return result == -ETIMEDOUT ? "its file system does not answer" : strerror(-result);
-}
-
 int report_file_open(const char *path, const record_origin *origin, nanos patience, report_file *ret_report,
                      hangguard_error *ret_error)
 {
@@ -98,10 +48,13 @@ int report_file_open(const char *path, const record_origin *origin, nanos patien
     const char *folder = getenv("HANGGUARD_REPORT_DIR");
     if (path ? !*path : !folder || !*folder)
         return 0;
-    int length = path ? snprintf(ret_report->path, PATH_MAX, "%s", path)
-                      : snprintf(ret_report->path, PATH_MAX, "%s/%s.jsonl", folder, origin->scope);
+    char pattern[PATH_MAX];
+    int length = path ? snprintf(pattern, sizeof pattern, "%s", path)
+                      : snprintf(pattern, sizeof pattern, "%s/%s.jsonl", folder, origin->scope);
     report_file *opened = malloc(sizeof *opened);
-    int result = length >= PATH_MAX ? -ENAMETOOLONG : opened ? 0 : -ENOMEM;
+    int result = output_path_expand(pattern, origin, ret_report->path);
+    if (result == 0)
+        result = length >= PATH_MAX ? -ENAMETOOLONG : opened ? 0 : -ENOMEM;
     if (result == 0) {
         *opened = *ret_report;
         result = thread_run_until(open_and_mend, opened, nanos_add(clock_now(), patience));
@@ -112,5 +65,6 @@ int report_file_open(const char *path, const record_origin *origin, nanos patien
         free(opened);
     if (result == 0 && ret_report->fd < 0)
         result = ret_report->fd;
-    return result < 0 ? FAILURE(ret_error, result, "cannot write %.400s: %s", ret_report->path, problem_of(result)) : 0;
+    return result < 0 ? FAILURE(ret_error, result, "cannot write %.400s: %s", ret_report->path, output_problem(result))
+                      : 0;
 }

@@ -20,8 +20,11 @@ typedef struct report_file {
 /* As a path: no report, whatever the environment says. */
 #define REPORT_NONE ""
 
-/* Opens `path`, or if that is NULL a new file in HANGGUARD_REPORT_DIR, if that is set. Missing folders are made. A file
- * system that does not answer within `patience` is an error. */
+/* Ends a line that was found cut, so that a reader can tell it from other damage. To JSON it is white space. */
+#define REPORT_CUT_MARK '\t'
+
+/* Opens `path`, or if that is NULL a new file in HANGGUARD_REPORT_DIR, if that is set. Placeholders are replaced and
+ * missing folders are made. A file system that does not answer within `patience` is an error. */
 int report_file_open(const char *path, const record_origin *origin, nanos patience, report_file *ret_report,
                      hangguard_error *ret_error);
 

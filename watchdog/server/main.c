@@ -13,7 +13,7 @@
 
 static int opening_read(opening *result, const request *first, const attachments *attached, hangguard_error *ret_error)
 {
-    size_t keep_index = 4;
+    size_t keep_index = 5;
     const char *timeout_setting = attachments_string(attached, 2);
     const char *keep_setting = attachments_string(attached, 3);
     result->scope = (scope_settings){
@@ -25,6 +25,7 @@ static int opening_read(opening *result, const request *first, const attachments
         .timeout_setting = timeout_setting ? timeout_setting : "timeout_s or HANGGUARD_TIMEOUT",
         .keep_setting = keep_setting ? keep_setting : "the keep pattern",
         .observe = first->open.flags & HANGGUARD_OBSERVE,
+        .is_part = first->open.flags & HANGGUARD_PART,
         .summary_fd = attached->fd_count > 0 ? attached->fds[0] : 0,
     };
     result->timeout = nanos_from_option(first->seconds, NOT_GIVEN);
@@ -33,16 +34,21 @@ static int opening_read(opening *result, const request *first, const attachments
     result->last_call = nanos_from_option(first->open.last_call_s, 0);
     result->test = attachments_string(attached, 0);
 
+    /* Read before the check, so that it cannot be a successor to the host's pid. Without /proc, that is the error. */
+    bool has_host = proc_stat_read(first->open.host, &result->host) == 0 && getppid() == first->open.host;
+    scope_labels labels = {.name = result->test ? result->test : result->host.name,
+                           .pid = first->open.host,
+                           .report = attachments_string(attached, 1),
+                           .junit = attachments_string(attached, 4)};
     int error = limit_rules_read(&result->rules, ret_error);
     if (error == 0)
-        error = scope_prepare(&result->scope, attachments_string(attached, 1), ret_error);
+        error = scope_prepare(&result->scope, &labels, ret_error);
     if (error < 0)
         return error;
     /* The library blocked all signals to start us. That mask is not for the children. */
     sigemptyset(&result->scope.signal_mask);
     result->scope.sigchld_ignored = false;
-    /* Read before the check, so that it cannot be a successor to the host's pid. */
-    if (proc_stat_read(first->open.host, &result->host) != 0 || getppid() != first->open.host)
+    if (!has_host)
         return FAILURE(ret_error, -ESRCH, "the supervisor is not a child of its host");
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, result->results_sockets) < 0)
         return FAILURE(ret_error, -EMFILE, "cannot make a socket: %s", strerror(errno));

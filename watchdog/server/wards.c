@@ -13,6 +13,7 @@ void wards_init(wards *self, engine *engine, time_limit scope_limit)
 
 static void clock_restart(wards *self, ward *restarted, nanos now)
 {
+    restarted->process->was_renewed = restarted->deadline != 0;
     restarted->deadline = nanos_add(now, restarted->limit.length);
     restarted->is_unlimited = restarted->deadline == NEVER;
     if (restarted->is_unlimited)

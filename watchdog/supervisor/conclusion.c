@@ -1,6 +1,7 @@
 #include "supervisor/conclusion.h"
 
 #include "base/names.h"
+#include "supervisor/junit_file.h"
 #include "supervisor/remnant.h"
 #include "text/escape.h"
 
@@ -17,6 +18,13 @@ static outlet_state flush(const engine *self, outlet *queue, nanos patience)
     return outlet_flush(queue, patience, nanos_add(clock_now(), longest));
 }
 
+/* A busy disk can stall for many seconds and still be sound. A cancelled job has no time for that. */
+static nanos patience_for(const engine *self, bool is_regular_file)
+{
+    bool is_patient = is_regular_file && !self->tally->cancel_signal;
+    return is_patient ? nanos_max(self->scope->margin, READER_PATIENCE) : READER_PATIENCE;
+}
+
 static const char *report_problem(int error)
 {
     if (error == 0 || error == ENOBUFS)
@@ -28,11 +36,8 @@ void conclusion_flush_report(engine *self)
 {
     if (!self->recorder.outlet)
         return;
-    /* A busy disk can stall for many seconds and still be sound. A cancelled job has no time for that. */
     const report_file *report = &self->scope->report;
-    bool is_patient = report->is_regular && !self->tally->cancel_signal;
-    outlet_state state = flush(self, self->recorder.outlet,
-                               is_patient ? nanos_max(self->scope->margin, READER_PATIENCE) : READER_PATIENCE);
+    outlet_state state = flush(self, self->recorder.outlet, patience_for(self, report->is_regular));
     if (self->recorder.lost_record)
         state.error = ENOMEM;
     if ((!state.error && !state.pending) || self->scope->ledger->lost_report)
@@ -55,16 +60,53 @@ static bool has_helper(const engine *self)
     return false;
 }
 
-static void summary_record(engine *self)
+static json_t *summary_fields(const engine *self)
 {
     hangguard_summary summary = tally_summarize(self->tally);
+    const record_origin *origin = &self->scope->ledger->origin;
     int attempts = self->scope->ledger->attempt;
-    recorder_write(&self->recorder, "summary",
-                   json_pack("{ss ss ss? so si sb sI sI}", "outcome", tally_outcome(self->tally), "reason",
-                             reason_name(summary.reason), "layer", layer_name(summary.layer), "exit_status",
-                             json_known_integer(summary.exit_status), "attempts", attempts, "flaky",
-                             attempts > 1 && summary.exit_status == 0, "leaked", (json_int_t)summary.leaked,
-                             "survivors", (json_int_t)summary.survivors));
+    return json_pack("{ss ss ss? so si sb sI sI so so so sb}", "outcome", tally_outcome(self->tally), "reason",
+                     reason_name(summary.reason), "layer", layer_name(summary.layer), "exit_status",
+                     json_known_integer(summary.exit_status), "attempts", attempts, "flaky",
+                     attempts > 1 && summary.exit_status == 0, "leaked", (json_int_t)summary.leaked, "survivors",
+                     (json_int_t)summary.survivors, "name", json_from_bytes(origin->name), "wall_s",
+                     json_seconds(clock_now() - origin->opened), "ranks", json_known_integer(origin->ranks), "part",
+                     self->scope->is_part);
+}
+
+/* False if the file is lost. */
+static bool junit_write(engine *self)
+{
+    const document *file = self->scope->junit;
+    if (!file)
+        return true;
+    json_auto_t *fields = summary_fields(self);
+    json_auto_t *summary = recorder_compose(&self->recorder, "summary", fields);
+    nanos patience = self->hurried ? HURRIED_PATIENCE : patience_for(self, file->stream < 0);
+    hangguard_error error;
+    int result = junit_file_write(self->scope, self->recorder.lost_journal_entry ? NULL : summary, patience, &error);
+    if (result < 0)
+        engine_lose(self, "%s", text_show(error.text).text);
+    return result == 0;
+}
+
+/* Each step comes after what it must tell of: the summary of a lost record or JUnit file, and the status, and that file
+ * once more, of a lost summary. False if a file is lost. */
+static bool files_finish(engine *self)
+{
+    const ledger *ledger = self->scope->ledger;
+    conclusion_flush_report(self);
+    bool has_junit = junit_write(self);
+    if (recorder_is_on(&self->recorder))
+        recorder_write(&self->recorder, "summary", summary_fields(self));
+    if (ledger->lost_report) {
+        flush(self, self->recorder.outlet, HURRIED_PATIENCE);
+        return false;
+    }
+    conclusion_flush_report(self);
+    if (ledger->lost_report && has_junit && self->scope->junit && self->scope->junit->stream < 0)
+        junit_write(self);
+    return has_junit && !ledger->lost_report;
 }
 
 hangguard_summary conclusion_write(engine *self)
@@ -77,21 +119,13 @@ hangguard_summary conclusion_write(engine *self)
     if (self->scope->lock_fd > 0)
         remnant_hold_lock(self->scope->lock_fd, &self->roster);
 
-    /* Twice, so that the summary tells of a lost record, and the status of a lost summary. */
-    conclusion_flush_report(self);
-    if (self->recorder.outlet) {
-        summary_record(self);
-        if (self->scope->ledger->lost_report)
-            flush(self, self->recorder.outlet, HURRIED_PATIENCE);
-        else
-            conclusion_flush_report(self);
-    }
+    bool has_files = files_finish(self);
     hangguard_summary summary = tally_summarize(self->tally);
     if (self->scope->summary_fd > 0 && write(self->scope->summary_fd, &summary, sizeof summary) < 0)
         engine_say(self, "hangguard: cannot write to summary_fd: %s", strerror(errno));
     conclusion_flush_messages(self);
-    /* A thread that is stuck on the report keeps our descriptors open past our exit, and a log's reader would wait. */
-    if (self->scope->ledger->lost_report && outlet_look(self->messages).pending == 0)
+    /* A thread that is stuck on a file keeps our descriptors open past our exit, and a log's reader would wait. */
+    if (!has_files && outlet_look(self->messages).pending == 0)
         close(STDERR_FILENO);
     self->scope->ledger->exit_status = summary.exit_status;
     self->scope->ledger->stage = STAGE_CONCLUDED;

@@ -30,7 +30,10 @@ void engine_init(engine *self, const scope_settings *scope, pid_t keeper)
     *self = (engine){
         .scope = scope,
         .tally = &ledger->tally,
-        .recorder = {.origin = &ledger->origin, .last_seq = &ledger->last_seq, .attempt = ledger->attempt},
+        .recorder = {.journal = scope->journal,
+                     .origin = &ledger->origin,
+                     .last_seq = &ledger->last_seq,
+                     .attempt = ledger->attempt},
         .messages = outlet_new(STDERR_FILENO, OUTLET_STREAM),
         .keeper = keeper,
         .signal_fd = signal_fd_open(),

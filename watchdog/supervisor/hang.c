@@ -1,29 +1,25 @@
 #include "supervisor/hang.h"
 
 #include "base/cleanup.h"
-#include "base/duration.h"
 #include "base/names.h"
-#include "inspect/diagnosis/render.h"
+#include "report/github.h"
 #include "supervisor/takedown.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-static void announce(engine *engine, const hang_cause *cause)
+/* The first rank to end brings the whole job down, and its peers' limits run out a moment later than its own. */
+#define PEER_PATIENCE (1 * SECOND)
+
+static void announce(const hang *self, const hang_cause *cause)
 {
-    static const char *const layers[] = {
-        [HANGGUARD_LAYER_CHILD] = "child timeout",
-        [HANGGUARD_LAYER_IDLE] = "idle timeout: no output and no heartbeat",
-        [HANGGUARD_LAYER_OUTER] = "outer guard",
-    };
+    engine *engine = self->engine;
     /* Hangs that overlap share one diagnosis. This one's own takedown is the last in the list. */
     if (!engine->diagnosis || !TAILQ_NEXT(TAILQ_FIRST(&engine->takedowns), link)) {
         free(engine->diagnosis);
         engine->diagnosis = strdup("");
     }
-    const char *test = engine->recorder.test;
-    engine_say(engine, "hangguard: %s%s%s timed out after %s (%s)", text_show(test ? test : "").text, test ? ": " : "",
-               text_show(cause->name).text, duration_format(cause->limit.length).text, layers[cause->layer]);
+    engine_say(engine, "hangguard: %s", self->headline.text);
     if (cause->limit.is_default)
         engine_say(engine, "  that is the default limit; raise it with %s",
                    text_show(engine->scope->timeout_setting).text);
@@ -58,18 +54,21 @@ static inspection *inspection_begin(const hang_cause *cause, const quarry *quarr
 void hang_begin(hang *self, const hang_cause *cause, quarry *quarry, nanos deadline)
 {
     engine *engine = quarry->engine;
-    announce(engine, cause);
-    if (!engine->scope->observe && cause->layer > engine->tally->layer)
-        engine->tally->layer = cause->layer;
-    quarry_survey(quarry, NULL, NULL);
     *self = (hang){
         .engine = engine,
         .name = text_show(cause->name),
         .fields = json_pack("{ss so so sb}", "layer", layer_name(cause->layer), "name", json_user_text(cause->name),
                             "limit_s", json_seconds(cause->limit.length), "observed", engine->scope->observe),
-        /* With no time for evidence, it only lists the processes, which is for the record. */
-        .inspection = deadline || engine->recorder.outlet ? inspection_begin(cause, quarry, deadline) : NULL,
+        .peers_due = engine->scope->ledger->origin.ranks > 1 ? clock_now() + PEER_PATIENCE : 0,
     };
+    self->headline = hang_render_headline(engine->recorder.test, self->fields);
+    announce(self, cause);
+    if (!engine->scope->observe && cause->layer > engine->tally->layer)
+        engine->tally->layer = cause->layer;
+    quarry_survey(quarry, NULL, NULL);
+    /* With no time for evidence, it only lists the processes, which is for the record. */
+    if (deadline || recorder_is_on(&engine->recorder))
+        self->inspection = inspection_begin(cause, quarry, deadline);
     engine->speaker = self;
     pid_t inspector = self->inspection ? inspection_pid(self->inspection) : 0;
     if (inspector > 0) {
@@ -80,7 +79,17 @@ void hang_begin(hang *self, const hang_cause *cause, quarry *quarry, nanos deadl
 
 bool hang_has_evidence(hang *self)
 {
-    return !self->watch || inspection_step(self->inspection);
+    if (self->watch && !inspection_step(self->inspection))
+        return false;
+    if (clock_now() >= self->peers_due)
+        return true;
+    hang_conclude(self); /* now, since a peer's end may get this rank killed */
+    return false;
+}
+
+nanos hang_next(const hang *self)
+{
+    return self->watch ? NEVER : self->peers_due;
 }
 
 void hang_resume_message(hang *self)
@@ -105,14 +114,31 @@ void hang_conclude(hang *self)
     if (self->inspection) {
         json_auto_t *evidence = inspection_finish(self->inspection);
         json_object_update(self->fields, evidence);
-        AUTO_FREE char *body = hang_render_body(evidence);
+        self->body = hang_render_body(evidence);
         hang_resume_message(self);
-        lines_say(self->engine, body);
+        lines_say(self->engine, self->body);
         self->stacks = hang_render_stacks(evidence);
     }
     recorder_write(&self->engine->recorder, "hang", self->fields);
     self->inspection = NULL;
     self->fields = NULL;
+}
+
+static void github_tell(const hang *self)
+{
+    const scope_settings *scope = self->engine->scope;
+    if (scope->quiet || !github_is_listening())
+        return;
+    int rank = scope->ledger->origin.rank;
+    char title[sizeof self->headline + 32];
+    snprintf(title, sizeof title, rank < 0 ? "%s" : "%s on rank %d", self->headline.text, rank);
+    github_notice notice = {title, self->body, self->stacks, .is_warning = scope->observe};
+    AUTO_FREE char *annotation = github_annotation(&notice);
+    if (annotation) /* not through engine_say: it is no part of the diagnosis */
+        outlet_push(self->engine->messages, annotation, strlen(annotation));
+    hangguard_error error;
+    if (github_summary_add(&notice, &error) < 0)
+        engine_say(self->engine, "  no job summary: %s", text_show(error.text).text);
 }
 
 void hang_say_last(hang *self)
@@ -125,6 +151,8 @@ void hang_say_last(hang *self)
                    text_show(self->engine->scope->report.path).text);
     else
         lines_say(self->engine, self->stacks);
+    github_tell(self);
+    free(self->body);
     free(self->stacks);
-    self->stacks = NULL;
+    self->body = self->stacks = NULL;
 }

@@ -83,21 +83,27 @@ static _Noreturn void newborn_run(newborn *child)
     _exit(write(child->exec_pipe, &error, sizeof error) < 0 ? HANGGUARD_STATUS_WATCHDOG : HANGGUARD_STATUS_NOT_FOUND);
 }
 
-/* A malloc'd array of borrowed strings, in which `setting` replaces any other of its name. */
-static char **environment_with(const char *const *env, const char *setting)
+static bool sets_variable(const char *setting, const char *name)
+{
+    return strncmp(setting, name, strlen(name)) == 0 && setting[strlen(name)] == '=';
+}
+
+/* A malloc'd array of borrowed strings, in which these settings replace those of an outer scope. The last may be NULL.
+ */
+static char **environment_with(const char *const *env, char *scope_setting, char *journal_setting)
 {
     size_t count = 0;
     while (env[count])
         count++;
-    char **result = calloc(count + 2, sizeof *result);
+    char **result = calloc(count + 3, sizeof *result);
     if (!result)
         return NULL;
-    size_t name_length = strcspn(setting, "=") + 1;
     char **out = result;
     for (; *env; env++)
-        if (strncmp(*env, setting, name_length) != 0)
+        if (!sets_variable(*env, SCOPE_VARIABLE) && !sets_variable(*env, JOURNAL_VARIABLE))
             *out++ = (char *)*env;
-    *out = (char *)setting;
+    out[0] = scope_setting;
+    out[1] = journal_setting;
     return result;
 }
 
@@ -119,7 +125,7 @@ static pid_t group_found_for(pid_t child)
 
 void launch_record(engine *self, const member *process, const char *const *argv, nanos timeout, nanos outer_guard)
 {
-    if (!self->recorder.outlet)
+    if (!recorder_is_on(&self->recorder))
         return;
     recorder_write(&self->recorder, "start",
                    json_pack("{so si so ss so so so sb}", "process", roster_process_id(&self->roster, process), "pid",
@@ -133,7 +139,10 @@ int launch_child(engine *self, const launch *request, member **ret_child)
 {
     char scope_setting[64];
     snprintf(scope_setting, sizeof scope_setting, SCOPE_VARIABLE "=%s", self->scope->ledger->origin.scope);
-    AUTO_FREE char **env = environment_with(request->env, scope_setting);
+    char journal_setting[64];
+    snprintf(journal_setting, sizeof journal_setting, JOURNAL_VARIABLE "=/proc/%d/fd/%d", getpid(),
+             self->scope->journal.fd);
+    AUTO_FREE char **env = environment_with(request->env, scope_setting, self->scope->junit ? journal_setting : NULL);
     int ends[2] = {-1, -1};
     if (!env || pipe2(ends, O_CLOEXEC) < 0)
         return -errno;

@@ -38,6 +38,6 @@ typedef struct ledger {
 } ledger;
 
 /* NULL with errno set if it fails. It lasts as long as the process. */
-ledger *ledger_new(void);
+ledger *ledger_new(const char *name, pid_t pid);
 
 #endif

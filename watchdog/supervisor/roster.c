@@ -128,16 +128,16 @@ json_t *roster_process_id(const roster *known, const member *process)
 static void exit_record(const roster *known, const member *process)
 {
     const hangguard_exit *result = &process->result;
-    if (!known->recorder->outlet)
+    if (!recorder_is_on(known->recorder))
         return;
     recorder_write(known->recorder, "exit",
-                   json_pack("{so si so ss ss so so so so so so}", "process", roster_process_id(known, process), "pid",
-                             (int)result->pid, "name", json_user_text(result->name), "role", role_name(result->role),
-                             "outcome", hangguard_outcome_name(result->outcome), "exit_code",
+                   json_pack("{so si so ss ss so so so so so so sb}", "process", roster_process_id(known, process),
+                             "pid", (int)result->pid, "name", json_user_text(result->name), "role",
+                             role_name(result->role), "outcome", hangguard_outcome_name(result->outcome), "exit_code",
                              json_known_integer(result->exit_code), "signal", json_signal(result->signal), "wall_s",
                              json_known_real(result->wall_s), "user_s", json_known_real(result->user_s), "system_s",
                              json_known_real(result->system_s), "max_rss_bytes",
-                             json_known_integer(result->max_rss_bytes)));
+                             json_known_integer(result->max_rss_bytes), "renewed", process->was_renewed));
 }
 
 static void earlier_death_note(roster *known, const hangguard_exit *result)

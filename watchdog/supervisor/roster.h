@@ -26,8 +26,9 @@ typedef struct member {
     bool is_entrusted; /* it is the scope's, though not below us */
     bool held;         /* someone wants its result, and calls roster_release */
     bool ended;
-    int exec_pipe;  /* carries the errno of a failed exec */
-    int exec_error; /* known once the pipe is closed */
+    bool was_renewed; /* so its age says nothing about its deadline */
+    int exec_pipe;    /* carries the errno of a failed exec */
+    int exec_error;   /* known once the pipe is closed */
 
     member_list *list; /* of the takedown that is after it, if any */
     TAILQ_ENTRY(member) in_list;

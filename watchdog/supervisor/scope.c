@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "proc/stat.h"
+#include "supervisor/junit_file.h"
 
 #include <errno.h>
 #include <string.h>
@@ -17,7 +18,7 @@ bool signal_is_ignored(int signal)
     return sigaction(signal, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
 }
 
-int scope_prepare(scope_settings *scope, const char *report_path, hangguard_error *ret_error)
+int scope_prepare(scope_settings *scope, const scope_labels *labels, hangguard_error *ret_error)
 {
     if (!proc_is_usable())
         return FAILURE(ret_error, -ENOENT,
@@ -25,11 +26,15 @@ int scope_prepare(scope_settings *scope, const char *report_path, hangguard_erro
     struct rlimit descriptors;
     if (getrlimit(RLIMIT_NOFILE, &descriptors) == 0 && descriptors.rlim_cur < MIN_DESCRIPTORS)
         return FAILURE(ret_error, -EMFILE, "the limit on open files (ulimit -n) must be at least %d", MIN_DESCRIPTORS);
-    scope->ledger = ledger_new();
+    scope->ledger = ledger_new(labels->name, labels->pid);
     if (!scope->ledger)
         return FAILURE(ret_error, -ENOMEM, "cannot map shared memory: %s", strerror(errno));
-    int result = report_file_open(report_path, &scope->ledger->origin, nanos_max(scope->margin, MIN_OPENING_PATIENCE),
-                                  &scope->report, ret_error);
+    nanos patience = nanos_max(scope->margin, MIN_OPENING_PATIENCE);
+    int result = report_file_open(labels->report, &scope->ledger->origin, patience, &scope->report, ret_error);
+    if (result == 0 && labels->junit)
+        result = junit_file_prepare(scope, labels->junit, patience, ret_error);
+    else if (scope->is_part)
+        scope->journal = journal_join();
     if (result < 0)
         return result;
 

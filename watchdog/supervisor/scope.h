@@ -2,7 +2,9 @@
 #ifndef HANGGUARD_SUPERVISOR_SCOPE_H
 #define HANGGUARD_SUPERVISOR_SCOPE_H
 
+#include "record/journal.h"
 #include "record/report_file.h"
+#include "report/document.h"
 #include "supervisor/ledger.h"
 #include "supervisor/time_limit.h"
 
@@ -24,7 +26,10 @@ typedef struct scope_settings {
     const char *keep_setting;    /* how users give a keep pattern */
     int summary_fd;              /* or 0 */
     int lock_fd;                 /* or 0 */
+    bool is_part;                /* see HANGGUARD_PART */
     report_file report;
+    document *junit; /* or NULL */
+    journal journal;
     ledger *ledger;
     /* As they were when we started; children get them back. */
     sigset_t signal_mask;
@@ -32,9 +37,16 @@ typedef struct scope_settings {
     bool starts_in_session; /* all its processes descend from one that is in a session */
 } scope_settings;
 
-/* Checks that this machine can be supervised, opens the report, makes the ledger, and blocks all signals: from here
+typedef struct scope_labels {
+    const char *name;
+    pid_t pid;
+    const char *report; /* as for report_file_open */
+    const char *junit;  /* or NULL */
+} scope_labels;
+
+/* Checks that this machine can be supervised, opens the reports, makes the ledger, and blocks all signals: from here
  * on they are read, never handled. */
-int scope_prepare(scope_settings *scope, const char *report_path, hangguard_error *ret_error);
+int scope_prepare(scope_settings *scope, const scope_labels *labels, hangguard_error *ret_error);
 
 /* Whether the signal was ignored when we started, as under nohup. It then stays ignored. */
 bool signal_is_ignored(int signal);

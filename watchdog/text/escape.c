@@ -54,6 +54,12 @@ static bool is_control(uint32_t code_point)
     return code_point < 0x20 || (code_point >= 0x7f && code_point < 0xa0) || reorders_text;
 }
 
+/* GitHub obeys "##[", Azure "##vso[" and TeamCity "##teamcity[", anywhere in a line of the log. */
+static bool begins_log_command(const char *text)
+{
+    return text[0] == '#' && text[1] == '#' && text[2 + strspn(text + 2, "abcdefghijklmnopqrstuvwxyz")] == '[';
+}
+
 char *text_to_printable(const char *text)
 {
     size_t length = strlen(text);
@@ -64,7 +70,7 @@ char *text_to_printable(const char *text)
     for (size_t at = 0; at < length;) {
         uint32_t code_point;
         size_t valid = utf8_decode((const unsigned char *)text + at, length - at, &code_point);
-        if (valid && !is_control(code_point)) {
+        if (valid && !is_control(code_point) && !begins_log_command(text + at)) {
             out = mempcpy(out, text + at, valid);
             at += valid;
             continue;
@@ -91,6 +97,20 @@ shown_text text_show(const char *text)
         memcpy(cut, "...", sizeof "...");
     }
     return shown;
+}
+
+/* XML has no way at all to write most control characters, or U+FFFE and U+FFFF. */
+void text_write_markup(FILE *out, const char *text, size_t length)
+{
+    AUTO_FREE char *valid = text_to_utf8(text, length);
+    for (unsigned char *at = (unsigned char *)valid; at && *at; at++) {
+        if (at[0] == 0xef && at[1] == 0xbf && at[2] > 0xbd)
+            at[2] = 0xbd;
+        if (*at < ' ' && *at != '\n' && *at != '\t')
+            fprintf(out, "\\x%02x", *at);
+        else
+            fprintf(out, strchr("&<>\"", *at) ? "&#%d;" : "%c", *at);
+    }
 }
 
 char *text_to_shell_pattern(const char *text)

@@ -2,7 +2,7 @@
 #ifndef HANGGUARD_TEXT_ESCAPE_H
 #define HANGGUARD_TEXT_ESCAPE_H
 
-#include <stddef.h>
+#include <stdio.h>
 
 /* Valid UTF-8: each byte that is not becomes U+FFFD, and so does NUL. */
 char *text_to_utf8(const char *bytes, size_t length);
@@ -16,6 +16,9 @@ typedef struct shown_text {
 
 /* For a message: printable, with secrets masked, and cut with "..." if it is long. */
 shown_text text_show(const char *text);
+
+/* The first `length` bytes as an element's text, or an attribute's value in double quotes, in XML or HTML. */
+void text_write_markup(FILE *out, const char *text, size_t length);
 
 /* A glob pattern that matches exactly `text`, quoted for a shell where that is needed. */
 char *text_to_shell_pattern(const char *text);

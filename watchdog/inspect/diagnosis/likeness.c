@@ -1,33 +1,18 @@
 #include "inspect/diagnosis/likeness.h"
 
 #include "base/cleanup.h"
+#include "base/hash.h"
 #include "inspect/diagnosis/threads.h"
 #include "inspect/fields.h"
 
 #include <ctype.h>
 #include <inttypes.h>
 
-/* 64-bit FNV-1a. It must not change, since users compare fingerprints across versions. */
-typedef uint64_t hash;
-#define HASH_START UINT64_C(0xcbf29ce484222325)
-
-static hash hash_byte(hash sum, unsigned char byte)
-{
-    return (sum ^ byte) * UINT64_C(0x100000001b3);
-}
-
 static hash hash_number(hash sum, uint64_t number)
 {
     for (int shift = 0; shift < 64; shift += 8)
         sum = hash_byte(sum, (unsigned char)(number >> shift));
     return sum;
-}
-
-static hash hash_text(hash sum, const char *text)
-{
-    for (; *text; text++)
-        sum = hash_byte(sum, (unsigned char)*text);
-    return hash_byte(sum, 0);
 }
 
 /* "rank-3" and "rank-12" are one name. */

@@ -4,6 +4,7 @@
 #include "text/escape.h"
 
 #include <stdarg.h>
+#include <stdbool.h>
 #include <string.h>
 
 void phrase_add(phrase *words, const char *format, ...)
@@ -49,5 +50,9 @@ void line_print(FILE *out, const char *format, ...)
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
     AUTO_FREE char *printable = text_to_printable(text);
-    fprintf(out, "%s\n", printable ? printable : "");
+    const char *line = printable ? printable : "";
+    /* GitHub's runner takes a line that begins with "::" for a command. */
+    int indent = (int)strspn(line, " ");
+    bool is_command = strncmp(line + indent, "::", 2) == 0;
+    fprintf(out, "%.*s%s%s\n", indent, line, is_command ? "\\x3a" : "", line + indent + is_command);
 }

@@ -5,6 +5,13 @@
 
 #include <jansson.h>
 
+typedef struct hang_headline {
+    char text[960];
+} hang_headline;
+
+/* What timed out, after how long, at which layer: one line with no indent and no end. `test` may be NULL. */
+hang_headline hang_render_headline(const char *test, const json_t *fields);
+
 /* The table, earlier deaths, the likely cause, and what kept evidence from being had. 20 lines at most. */
 char *hang_render_body(const json_t *fields);
 

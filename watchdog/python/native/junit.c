@@ -1,6 +1,7 @@
 #include "python/native/junit.h"
 
 #include "python/native/quote.h"
+#include "text/escape.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -30,15 +31,15 @@ int junit_write(const junit *results, const char *path, const char *suite, junit
     if (!file)
         return -errno;
     fputs("<?xml version=\"1.0\" encoding=\"utf-8\"?><testsuites><testsuite name=\"", file);
-    quote_xml(file, suite, strlen(suite));
+    text_write_markup(file, suite, strlen(suite));
     fprintf(file, "\" errors=\"%u\" failures=\"%u\" skipped=\"%u\" tests=\"%u\" time=\"%s\">%s", results->errors,
             results->failures + 1, results->skipped, results->tests + 1, seconds_format(failure.run_seconds).text,
             results->testcases ? results->testcases : "");
     fprintf(file, "<testcase %s time=\"%s\"><failure message=\"",
             failure.attributes ? failure.attributes : "name=\"?\"", seconds_format(failure.seconds).text);
-    quote_xml(file, failure.text, strcspn(failure.text, "\n"));
+    text_write_markup(file, failure.text, strcspn(failure.text, "\n"));
     fputs("\">", file);
-    quote_xml(file, failure.text, strlen(failure.text));
+    text_write_markup(file, failure.text, strlen(failure.text));
     fputs("</failure></testcase></testsuite></testsuites>\n", file);
     bool has_failed = ferror(file);
     return fclose(file) != 0 ? -errno : has_failed ? -EIO : 0;

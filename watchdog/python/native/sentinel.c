@@ -45,6 +45,7 @@ static int scope_open(sentinel *self, hangguard_error *ret_error)
         .timeout_s = HANGGUARD_OFF,
         .grace_s = settings->grace_s > 0 ? settings->grace_s : HANGGUARD_OFF,
         .outer_guard_s = settings->margin_s > 0 ? settings->margin_s : HANGGUARD_OFF,
+        .test = "pytest",
         .report = settings->report,
         .keep = settings->keep,
         .keep_setting = "--hangguard-keep",

@@ -1,0 +1,158 @@
+"""The HTML page and GitHub's annotations, and users' text in every output."""
+
+import json
+import re
+from html.parser import HTMLParser
+
+import pytest
+from made_up import Scope, hung, passed
+
+GITHUB = {"GITHUB_ACTIONS": "true", "GITHUB_STEP_SUMMARY": "summary.md"}
+OWN_TAGS = re.compile("html|head|meta|title|style|body|h[123]|p|pre|details|summary|small|div|span|i")
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.open, self.elements, self.text = [], [], ""
+        self.feed(path.read_text(encoding="utf-8"))
+        assert not self.open
+        assert all(OWN_TAGS.fullmatch(tag) for tag, _ in self.elements)
+
+    def handle_starttag(self, tag, attributes):
+        self.elements.append((tag, dict(attributes)))
+        assert not [name for name, _ in attributes if name.startswith("on") or name in ("src", "href")]
+        self.open += [tag] if tag != "meta" else []
+
+    def handle_endtag(self, tag):
+        assert self.open.pop() == tag
+
+    def handle_data(self, data):
+        self.text += data
+
+    def places(self, kind):
+        """The percentages of each bar or limit on a timeline."""
+        styles = [found["style"] for _, found in self.elements if "style" in found and kind in found.get("class", "")]
+        return [[float(number) for number in re.findall(r"[\d.]+", style)] for style in styles]
+
+
+def page_of(here, status):
+    here.hangguard("report", "--html=page.html", "r.jsonl", status=status)
+    return Page(here.folder / "page.html")
+
+
+def commands(log):
+    """What GitHub's runner would obey."""
+    return [line for line in re.split(r"[\r\n]", log) if line.lstrip().startswith("::") or "##[" in line]
+
+
+@pytest.mark.parametrize("count", [3, 300])
+def test_the_page_has_the_summary_a_bar_for_each_process_and_the_stacks(here, count):
+    script = f"for i in $(seq {count - 1}); do sleep 600 & done; wait"
+    here.guard(script, "--timeout=4", "--evidence=20", status=124)
+    page = page_of(here, status=1)
+    for part in "1 run in 1 report: 1 timed out", "likely cause", "native:", "of 4s, timed out":
+        assert part in page.text
+    assert len(page.places("bar")) == len(page.places("limit")) == count
+
+
+def test_bars_and_limits_are_where_the_records_put_them(here):
+    first, second = Scope(rank=0).start(10).exit(5).end(), Scope(rank=1, at=2).start(1000).exit(4).end()
+    second[0]["time"] = "2027-01-15T09:00:02+01:00"
+    here.write(second + first)
+    page = page_of(here, status=0)
+    assert page.places("bar") == [pytest.approx([0, 50], abs=1), pytest.approx([20, 40], abs=1)]
+    assert page.places("limit") == [pytest.approx([100], abs=1)]
+
+
+def test_of_300_ranks_the_one_to_look_at_is_bold_and_not_folded_away(here):
+    here.write(record for rank in range(300) for record in hung(fingerprint=str(rank == 250), rank=rank))
+    page = page_of(here, status=1)
+    assert [found for _, found in page.elements].count({"class": "row suspect"}) == 1
+    assert page.text.index("rank 250: ") < page.text.index("276 more")
+
+
+def test_many_passes_do_not_crowd_a_hang_off_the_page(here):
+    crowded = Scope("crowded", at=-9000).start()
+    for number in range(600):
+        crowded.exit(0, process=str(number), role="descendant")
+    records = [record for turn in range(700) for record in passed(at=turn * 2)]
+    here.write(records + hung("the one", at=9000) + crowded.records)
+    page = page_of(here, status=1)
+    assert page.text.index("the one", page.text.index("Timeline")) < page.text.index("job", page.text.index("Timeline"))
+    for part in "200 more runs are only in", "100 more processes are only in", "not seen to end":
+        assert part in page.text
+
+
+def test_a_hang_becomes_one_annotation_and_a_job_summary(here):
+    (here.folder / "summary.md").write_text("earlier")
+    script = "printf 'an open line' >&2; exec sleep 600"
+    (command,) = commands(here.guard(script, "--timeout=1", "--name=a,b:100%", env=GITHUB, status=124).stderr)
+    assert command.startswith(
+        "::error title=hangguard%3A a%2Cb%3A100%25 timed out after 1s (child timeout)::a,b:100%25"
+    )
+    assert "%0A  likely cause: " in command
+    summary = Page(here.folder / "summary.md").text
+    assert summary.startswith("earlier\nhangguard: a,b:100% timed out")
+    assert "native:" in summary
+
+
+def test_nothing_is_annotated_for_a_pass_a_soak_or_on_request(here):
+    log = here.guard("true", env=GITHUB, status=0).stderr
+    log += here.guard("exec sleep 600", "--timeout=0.1", env=GITHUB | {"HANGGUARD_ANNOTATE": "0"}, status=124).stderr
+    log += here.hangguard(
+        "stress", "--backend=host", "--soak", "--fault=hang", "--rounds=1", env=GITHUB, status=0
+    ).stderr
+    assert not commands(log)
+    assert not (here.folder / "summary.md").exists()
+
+
+def test_an_observed_hang_is_a_warning(here):
+    script = "until grep -q '\"hang\"' r.jsonl; do sleep 0.02; done"
+    (command,) = commands(here.guard(script, "--observe", "--timeout=0.1", env=GITHUB, status=0).stderr)
+    assert command.startswith("::warning ")
+
+
+def test_a_full_job_summary_is_left_alone_and_changes_no_status(here):
+    (here.folder / "summary.md").write_bytes(bytes(800 * 1024))
+    assert "no job summary" in here.guard("exec sleep 600", "--timeout=0.1", env=GITHUB, status=124).stderr
+    assert (here.folder / "summary.md").stat().st_size == 800 * 1024
+
+
+def test_a_merged_report_annotates_the_rank_and_leaves_its_json_clean(here):
+    here.write(record for rank in range(4) for record in hung(fingerprint=str(rank == 2), rank=rank))
+    result = here.hangguard("report", "--json", "r.jsonl", env=GITHUB, status=1)
+    assert json.loads(result.stdout)["passed"] is False
+    assert [command[:8] for command in commands(result.stderr)] == ["::error "] * 3
+    assert "look at rank 2" in commands(result.stderr)[0]
+    assert "look at rank 2" in Page(here.folder / "summary.md").text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        b'"><script>alert(1)</script>]]>&amp;</pre>',
+        b"::stop-commands::x\n::add-mask::y\r##[error]z",
+        b"\x1b[2J\x07\xc2\x9b\xff\xfe\xef\xbf\xbf\xe2\x80\xae%s%n",
+    ],
+    ids=["markup", "commands", "controls"],
+)
+def test_any_bytes_stay_text_in_every_output(here, text):
+    text += b" caf\xc3\xa9 --token=hunter2"
+    script = 'printf %s "$1" >/proc/$$/comm; printf %s "$1"; sleep 600 & wait'
+    options = ("--idle=1", "--report=r.jsonl", "--junit=j.xml", b"--name=" + text)
+    with (here.folder / "own output").open("w") as own:
+        run = here.hangguard("run", *options, "sh", "-c", script, "sh", text, env=GITHUB, stdout=own, status=124)
+    merged = here.hangguard("report", "--junit=merged.xml", "--html=page.html", "r.jsonl", env=GITHUB, status=1)
+
+    for log in run.stderr, merged.stdout + merged.stderr:
+        (command,) = commands(log)
+        assert command.startswith("::error title=hangguard%3A ")
+        assert "##[" not in command
+    outputs = [run.stderr, merged.stdout, *(Page(here.folder / name).text for name in ("page.html", "summary.md"))]
+    outputs += [case.find("failure").text for name in ("j.xml", "merged.xml") for case in here.junit(name).values()]
+    for output in outputs:
+        assert "café --token=***" in output
+        assert "hunter2" not in output
+        assert not re.search("[\0-\t\v-\x1f\x7f-\x9f\u202e]", output)
+    assert here.digest(status=1)["hangs"][0]["name"] == text.decode(errors="replace").replace("hunter2", "***")

@@ -1,0 +1,22 @@
+/* 64-bit FNV-1a. It must not change, since users compare fingerprints across versions. */
+#ifndef HANGGUARD_BASE_HASH_H
+#define HANGGUARD_BASE_HASH_H
+
+#include <stdint.h>
+
+typedef uint64_t hash;
+#define HASH_START UINT64_C(0xcbf29ce484222325)
+
+static inline hash hash_byte(hash sum, unsigned char byte)
+{
+    return (sum ^ byte) * UINT64_C(0x100000001b3);
+}
+
+static inline hash hash_text(hash sum, const char *text)
+{
+    for (; *text; text++)
+        sum = hash_byte(sum, (unsigned char)*text);
+    return hash_byte(sum, 0);
+}
+
+#endif

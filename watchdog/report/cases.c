@@ -1,0 +1,157 @@
+/* Turns each run into a suite of test cases: one for each test or scenario, or else one for the run itself.
+ *
+ * A suite has `name`, `host`, `rank`, `began`, `wall_s` and `cases`. A case has `name`, `wall_s`, `result` (passed,
+ * skipped, or the type of its failure), `message`, `text`, and the `earlier` attempts, which are cases too. */
+#include "base/cleanup.h"
+#include "record/json.h"
+#include "report/story.h"
+#include "report/view.h"
+
+#define MAX_STORY_BYTES ((size_t)256 * 1024)
+
+static void *cases_open(void)
+{
+    return json_array();
+}
+
+static json_t *list_in(run *source, const char *key)
+{
+    json_t *notes = run_notes(source, "cases");
+    if (!json_object_get(notes, key))
+        json_object_set_new(notes, key, json_array());
+    return json_object_get(notes, key);
+}
+
+/* The story is what has gone wrong since the last case. Many leaks must not crowd a hang out of it. */
+static void story_add(run *source, const char *text, bool is_hang)
+{
+    json_t *notes = run_notes(source, "cases");
+    size_t bytes = (size_t)json_integer_value(json_object_get(notes, "bytes"));
+    if (!text || !*text || bytes > (is_hang ? MAX_STORY_BYTES : MAX_STORY_BYTES / 2))
+        return;
+    json_array_append_new(list_in(source, "story"), json_from_bytes(text));
+    json_object_set_new(notes, "bytes", json_integer((json_int_t)(bytes + strlen(text))));
+}
+
+static json_t *story_take(run *source)
+{
+    json_t *story = json_incref(list_in(source, "story")), *notes = run_notes(source, "cases");
+    json_object_del(notes, "story");
+    json_object_del(notes, "bytes");
+    json_object_del(notes, "hang");
+    return story;
+}
+
+static json_t *case_make(run *source, const char *name, const char *result, const char *message, double wall_s)
+{
+    /* A hang's cause says more than that there was one. */
+    const char *cause = text_at(run_notes(source, "cases"), "hang");
+    json_t *words = json_sprintf("%s%s%s", message, *cause ? ": " : "", cause);
+    return json_pack("{ss ss so so so}", "name", name, "result", result, "message", words, "wall_s",
+                     json_known_real(wall_s), "text", story_take(source));
+}
+
+static void test_take(run *source, const json_t *record)
+{
+    const char *outcome = text_at(record, "outcome");
+    bool is_hang = strcmp(outcome, "timed_out") == 0;
+    bool is_judged = is_hang || strcmp(outcome, "passed") == 0 || strcmp(outcome, "failed") == 0;
+    const char *message = is_hang ? "timed out" : is_judged || strcmp(outcome, "skipped") == 0 ? outcome : "no result";
+    json_t *made = case_make(source, run_subject(source, record), is_judged ? outcome : "skipped", message,
+                             number_at(record, "wall_s"));
+
+    json_t *cases = list_in(source, "cases");
+    size_t last = json_array_size(cases) - 1;
+    json_t *before = json_array_get(cases, last);
+    if (integer_at(record, "attempt") > 1 && before && text_at_is(before, "name", text_at(made, "name"))) {
+        json_t *earlier = json_object_get(before, "earlier");
+        json_object_set_new(made, "earlier", earlier ? json_incref(earlier) : json_array());
+        json_object_del(before, "earlier");
+        json_array_append(json_object_get(made, "earlier"), before);
+        json_array_remove(cases, last);
+    }
+    json_array_append_new(cases, made);
+}
+
+static void scenario_take(run *source, const json_t *record)
+{
+    json_t *notes = run_notes(source, "cases");
+    double began = number_at(notes, "case_ended") < 0 ? source->began : number_at(notes, "case_ended");
+    json_object_set_new(notes, "case_ended", json_real(source->now));
+    const char *fault = text_at(record, "fault");
+    json_auto_t *name = json_sprintf("%s%s%s", text_at(record, "name"), *fault ? " with the fault " : "", fault);
+
+    /* A soak expects its faults to fail, and a trial that passes in spite of one has not held. */
+    const char *result = text_at(record, "result");
+    if (true_at(record, "expected")) {
+        result = "passed";
+        json_decref(story_take(source));
+    } else if (!*result || (strcmp(result, "passed") == 0 && json_is_false(json_object_get(record, "expected")))) {
+        result = "failed";
+    }
+    json_array_append_new(list_in(source, "cases"), case_make(source, json_string_value(name), result,
+                                                              text_at(record, "reason"), source->now - began));
+}
+
+static void cases_take(void *state, run *source, json_t *record)
+{
+    (void)state;
+    if (text_at_is(record, "event", "start") && integer_at(record, "attempt") > source->attempt) {
+        bool has_hung = json_object_get(run_notes(source, "cases"), "hang");
+        json_array_append_new(list_in(source, "earlier"), case_make(source, "", has_hung ? "timed_out" : "failed",
+                                                                    has_hung ? "timed out" : "failed", -1));
+    }
+    bool is_hang = text_at_is(record, "event", "hang");
+    AUTO_FREE char *story = story_of_record(record);
+    story_add(source, story, is_hang || text_at_is(record, "event", "scenario"));
+    if (is_hang)
+        json_object_set_new(run_notes(source, "cases"), "hang",
+                            json_string(text_at(json_object_get(record, "cause"), "text")));
+    else if (text_at_is(record, "event", "test"))
+        test_take(source, record);
+    else if (text_at_is(record, "event", "scenario"))
+        scenario_take(source, record);
+}
+
+/* Whether the cases of its tests or scenarios tell the whole truth about a run. */
+static bool cases_suffice(run *ended)
+{
+    bool has_failure = false;
+    size_t index;
+    json_t *each;
+    json_array_foreach (list_in(ended, "cases"), index, each)
+        has_failure |= !text_at_is(each, "result", "passed") && !text_at_is(each, "result", "skipped");
+    if (index == 0 || json_object_get(run_notes(ended, "cases"), "hang"))
+        return false;
+    const char *reason = text_at(ended->summary, "reason");
+    return run_has_passed(ended) || (has_failure && (strcmp(reason, "command") == 0 || strcmp(reason, "timeout") == 0 ||
+                                                     strcmp(reason, "leak") == 0));
+}
+
+static void cases_conclude(void *suites, run *ended, run *whole)
+{
+    if (whole) {
+        json_auto_t *story = story_take(ended);
+        size_t index;
+        json_t *text;
+        json_array_foreach (story, index, text)
+            story_add(whole, json_string_value(text), true);
+        return;
+    }
+    double wall_s = ended->now - ended->began;
+    if (!cases_suffice(ended)) {
+        json_t *own = case_make(ended, run_name(ended), run_outcome(ended), run_verdict(ended).text, wall_s);
+        json_object_set(own, "earlier", list_in(ended, "earlier"));
+        json_array_append_new(list_in(ended, "cases"), own);
+    }
+    json_array_append_new(suites, json_pack("{ss ss sI sf sf sO}", "name", run_name(ended), "host",
+                                            text_at(ended->label, "host"), "rank", integer_at(ended->label, "rank"),
+                                            "began", ended->began, "wall_s", wall_s, "cases", list_in(ended, "cases")));
+}
+
+static void cases_close(void *suites, json_t *digest)
+{
+    json_object_set_new(digest, "suites", suites);
+}
+
+const view cases_view = {cases_open, cases_take, cases_conclude, cases_close};

@@ -1,0 +1,222 @@
+#include "report/culprit.h"
+
+#include "base/array.h"
+#include "inspect/diagnosis/threads.h"
+#include "record/json.h"
+#include "report/groups.h"
+
+#include <bsd/string.h>
+#include <math.h>
+
+/* More than any launcher starts; a record may claim any number. */
+#define MAX_RANKS (1 << 20)
+
+/* The outermost call of MPI or torch.distributed, which is the one that the program made. */
+static void call_find(rank_result *result, const json_t *hang, const json_t *thread)
+{
+    size_t index;
+    json_t *frame;
+    json_array_foreach (thread_frames(hang, thread, "stack"), index, frame) {
+        const char *function = text_at(frame, "function");
+        function += text_starts_with(function, "PMPI_");
+        if (text_starts_with(function, "MPI_"))
+            strlcpy(result->call, function, sizeof result->call);
+    }
+    json_array_foreach (thread_frames(hang, thread, "python_stack"), index, frame)
+        if (strcmp(path_last_part(text_at(frame, "file")), "distributed_c10d.py") == 0)
+            snprintf(result->call, sizeof result->call, "torch.distributed.%s", text_at(frame, "function"));
+}
+
+void rank_result_take_hang(rank_result *result, const json_t *hang)
+{
+    result->fate = RANK_HUNG;
+    result->has_stacks = json_array_size(json_object_get(hang, "stacks")) > 0;
+    strlcpy(result->kind, text_at(json_object_get(hang, "cause"), "kind"), sizeof result->kind);
+    strlcpy(result->fingerprint, text_at(hang, "fingerprint"), sizeof result->fingerprint);
+    size_t process_index, thread_index;
+    json_t *process, *thread;
+    json_array_foreach (json_object_get(hang, "processes"), process_index, process)
+        json_array_foreach (json_object_get(process, "threads"), thread_index, thread)
+            call_find(result, hang, thread);
+}
+
+typedef struct launch {
+    const rank_result *results;
+    size_t count;
+    size_t size; /* with those that passed or left nothing */
+    size_t with_fate[RANK_HUNG + 1];
+    json_t *absent;
+    bool has_absent_report;
+    const rank_result *usual; /* one of the largest group of alike hangs */
+    size_t usual_count;
+    const rank_result *waiter; /* one that waits for other ranks */
+    const rank_result *first_failure;
+} launch;
+
+typedef bool rank_test(const launch *job, const rank_result *result);
+
+static json_t *ranks_where(const launch *job, rank_test *test)
+{
+    json_t *ranks = json_array();
+    for (const rank_result *each = job->results; each < job->results + job->count; each++)
+        if (test(job, each))
+            json_array_append_new(ranks, json_integer(each->rank));
+    return ranks;
+}
+
+/* MPI spins while it waits, and a fingerprint leaves out where a busy thread is. */
+static const char *likeness_of(const rank_result *result)
+{
+    return *result->call ? result->call : *result->fingerprint ? result->fingerprint : result->kind;
+}
+
+static bool has_failed_first(const launch *job, const rank_result *result)
+{
+    return result == job->first_failure && job->with_fate[RANK_FAILED] < job->count;
+}
+
+static bool is_stuck_by_itself(const launch *job, const rank_result *result)
+{
+    (void)job;
+    return strcmp(result->kind, "stopped") == 0 || strcmp(result->kind, "uninterruptible") == 0 ||
+           strcmp(result->kind, "deadlock") == 0;
+}
+
+static bool is_awaited(const launch *job, const rank_result *result)
+{
+    return job->waiter && result->has_stacks && !*result->call;
+}
+
+static bool is_unfinished(const launch *job, const rank_result *result)
+{
+    (void)job;
+    return result->fate == RANK_UNFINISHED;
+}
+
+static bool is_odd(const launch *job, const rank_result *result)
+{
+    return result->fate == RANK_HUNG && job->usual_count * 2 > job->with_fate[RANK_HUNG] &&
+           strcmp(likeness_of(result), likeness_of(job->usual)) != 0;
+}
+
+static bool is_last_candidate(const launch *job, const rank_result *result)
+{
+    return result->fate != RANK_HUNG && job->with_fate[RANK_HUNG] * 2 > job->size;
+}
+
+static bool has_hung_alone(const launch *job, const rank_result *result)
+{
+    return result->fate == RANK_HUNG && !job->waiter && job->with_fate[RANK_HUNG] * 2 <= job->size;
+}
+
+static bool has_failed_alone(const launch *job, const rank_result *result)
+{
+    return result->fate == RANK_FAILED && job->with_fate[RANK_HUNG] == 0;
+}
+
+/* The first that picks some ranks, but not all, decides. */
+static const struct rule {
+    rank_test *picks; /* NULL for the ranks that have no result */
+    const char *why;
+} rules[] = {
+    {has_failed_first, "failed before any other"},
+    {is_stuck_by_itself, "stopped, deadlocked or stuck in the kernel, which no other rank can cause"},
+    {is_awaited, "not in a call that waits for other ranks"},
+    {is_unfinished, "no summary, as when a node dies"},
+    {is_odd, "hung in another place than most"},
+    {NULL, NULL},
+    {is_last_candidate, "ended with no hang of its own, while most ranks hung"},
+    {has_hung_alone, "hung, while the others did not"},
+    {has_failed_alone, "failed, while the others passed"},
+};
+
+static void hangs_compare(launch *job)
+{
+    json_auto_t *counts = json_object();
+    double first_hang = INFINITY;
+    for (const rank_result *each = job->results; each < job->results + job->count; each++) {
+        if (each->fate != RANK_HUNG)
+            continue;
+        first_hang = each->hung_at < first_hang ? each->hung_at : first_hang;
+        json_int_t alike = json_integer_value(json_object_get(counts, likeness_of(each))) + 1;
+        json_object_set_new_nocheck(counts, likeness_of(each), json_integer(alike));
+        if ((size_t)alike > job->usual_count) {
+            job->usual = each;
+            job->usual_count = (size_t)alike;
+        }
+        if (*each->call && (!job->waiter || each == job->usual))
+            job->waiter = each;
+    }
+    /* A failure after the first hang is most likely its consequence. */
+    if (job->first_failure && job->first_failure->ended > first_hang)
+        job->first_failure = NULL;
+}
+
+static void absent_find(launch *job, const json_t *seen)
+{
+    int ranks = -1;
+    for (const rank_result *each = job->results; each < job->results + job->count; each++)
+        ranks = each->ranks > ranks && each->ranks <= MAX_RANKS ? each->ranks : ranks;
+    /* With no size from the launcher, the ranks are those that left records. */
+    int end = ranks < 0 ? (int)json_object_size(seen) : ranks;
+    const rank_result *next = job->results;
+    for (int rank = 0; rank < end; rank++) {
+        bool has_report = json_object_get(seen, key_of(rank).text);
+        if (next < job->results + job->count && next->rank == rank) {
+            next++;
+        } else if (ranks >= 0 || has_report) {
+            json_array_append_new(job->absent, json_integer(rank));
+            job->has_absent_report |= has_report;
+        }
+    }
+    job->size = job->count + json_array_size(job->absent);
+}
+
+static bool waits_like_waiter(const launch *job, const rank_result *result)
+{
+    return strcmp(result->call, job->waiter->call) == 0;
+}
+
+static json_t *verdict_make(const launch *job, json_t *ranks, const char *why)
+{
+    phrase words = {""};
+    phrase_add(&words, "%s", why);
+    if (why == rules[0].why && job->first_failure->exit_status > 0)
+        phrase_add(&words, ", with status %d", job->first_failure->exit_status);
+    if (job->waiter) {
+        json_auto_t *waiting = ranks_where(job, waits_like_waiter);
+        phrase_add(&words, "; %s %s in %s", phrase_of_ranks(waiting).text,
+                   json_array_size(waiting) == 1 ? "waits" : "wait", job->waiter->call);
+    }
+    return json_pack("{sO so}", "ranks", ranks, "why", json_from_bytes(words.text));
+}
+
+json_t *culprit_find(const rank_result *results, size_t count, const json_t *seen)
+{
+    json_auto_t *absent = json_array(), *none = json_array();
+    launch job = {.results = results, .count = count, .absent = absent};
+    for (const rank_result *each = results; each < results + count; each++) {
+        job.with_fate[each->fate]++;
+        if (each->fate == RANK_FAILED && (!job.first_failure || each->ended < job.first_failure->ended))
+            job.first_failure = each;
+    }
+    hangs_compare(&job);
+    absent_find(&job, seen);
+
+    size_t hung = job.with_fate[RANK_HUNG];
+    bool is_missed = json_array_size(absent) > 0 && (job.waiter || hung * 2 > job.size);
+    for (const struct rule *rule = rules; rule < rules + ARRAY_LENGTH(rules); rule++) {
+        json_auto_t *picked = rule->picks ? ranks_where(&job, rule->picks) : NULL;
+        if (json_array_size(picked) > 0 && json_array_size(picked) < job.size)
+            return verdict_make(&job, picked, rule->why);
+        if (!rule->picks && is_missed)
+            return verdict_make(
+                &job, absent, job.has_absent_report ? "finished, while others hung" : "no records, while others hung");
+    }
+    if (hung == 0 || job.size < 2)
+        return NULL;
+    return verdict_make(&job, none,
+                        hung < job.size               ? "some ranks were ended before they had any evidence"
+                        : job.usual_count == job.size ? "all ranks hung alike"
+                                                      : "all ranks hung, and in no one place");
+}

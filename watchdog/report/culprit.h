@@ -1,0 +1,38 @@
+/* Which ranks of one launch to look at. When one rank is stuck, all that wait for it time out too. */
+#ifndef HANGGUARD_REPORT_CULPRIT_H
+#define HANGGUARD_REPORT_CULPRIT_H
+
+#include <jansson.h>
+#include <stdbool.h>
+
+typedef enum rank_fate {
+    RANK_CANCELLED,
+    RANK_UNFINISHED,
+    RANK_FAILED,
+    RANK_HUNG,
+} rank_fate;
+
+/* Of a rank that did not simply pass. */
+typedef struct rank_result {
+    int rank;
+    int ranks; /* negative if it is not known */
+    rank_fate fate;
+    int exit_status;
+    double began;
+    double ended;
+    /* If it hung: */
+    double hung_at;
+    bool has_stacks;
+    char kind[16];
+    char fingerprint[24];
+    char call[56]; /* in which it waits for other ranks, or "" */
+} rank_result;
+
+/* Fills in what a `hang` record tells. */
+void rank_result_take_hang(rank_result *result, const json_t *hang);
+
+/* Takes one result for each such rank, in order of rank, and an object whose keys are all ranks that left records.
+ * Returns `ranks`, which may be empty, and `why`; or NULL if there is nothing to say. */
+json_t *culprit_find(const rank_result *results, size_t count, const json_t *seen);
+
+#endif

@@ -1,0 +1,201 @@
+#include "report/digest.h"
+
+#include "base/array.h"
+#include "record/json.h"
+#include "report/reader.h"
+#include "report/view.h"
+
+#include <search.h>
+#include <stdlib.h>
+
+/* A shared report can have a cut line for each run that was ever killed. */
+#define MAX_CUTS_NAMED 100
+
+static const struct {
+    const view *view;
+    unsigned extra;
+} views[] = {
+    {&findings_view, 0},
+    {&ranks_view, 0},
+    {&margins_view, 0},
+    {&cases_view, DIGEST_SUITES},
+    {&timeline_view, DIGEST_TIMELINE},
+};
+
+struct digester {
+    void *states[ARRAY_LENGTH(views)]; /* NULL for a view that is not wanted */
+    TAILQ_HEAD(, run) runs;            /* those with no summary yet, and parts that wait for their whole */
+    void *by_scope;                    /* tsearch tree of the former */
+    json_t *wholes;                    /* the scopes of finished runs that had scenarios, and so parts */
+    char last_finished[65];
+    const char *file;
+    bool file_has_content;
+    json_int_t file_count;
+    json_t *cuts;
+    json_t *damage;
+    bool is_out_of_memory;
+};
+
+digester *digester_new(unsigned extras)
+{
+    digester *self = malloc(sizeof *self);
+    if (!self)
+        return NULL;
+    *self = (digester){.wholes = json_object(), .cuts = json_array(), .damage = json_array()};
+    TAILQ_INIT(&self->runs);
+    for (size_t i = 0; i < ARRAY_LENGTH(views); i++)
+        if ((views[i].extra & ~extras) == 0)
+            self->is_out_of_memory |= !(self->states[i] = views[i].view->open());
+    return self;
+}
+
+static int run_compare(const void *a, const void *b)
+{
+    return strcmp(((const run *)a)->scope, ((const run *)b)->scope);
+}
+
+static run *run_find(const digester *self, const char *scope)
+{
+    run *const *found = tfind(&(run){.scope = (char *)scope}, &self->by_scope, run_compare);
+    return found ? *found : NULL;
+}
+
+/* With no scope, it is a run of which nothing is known but that it began. */
+static run *run_open(digester *self, const char *scope)
+{
+    self->file_has_content = true;
+    run *found = scope ? run_find(self, scope) : NULL;
+    if (found)
+        return found;
+    run *made = run_new(scope ? scope : "", self->file);
+    if (made)
+        TAILQ_INSERT_TAIL(&self->runs, made, link);
+    self->is_out_of_memory |= !made || (scope && !tsearch(made, &self->by_scope, run_compare));
+    return made;
+}
+
+static void run_conclude(digester *self, run *ended, run *whole)
+{
+    for (size_t i = 0; i < ARRAY_LENGTH(views); i++)
+        if (self->states[i] && views[i].view->conclude)
+            views[i].view->conclude(self->states[i], ended, whole);
+    TAILQ_REMOVE(&self->runs, ended, link);
+    run_free(ended);
+}
+
+/* A part's whole may be in another file, or in none. One that did not pass then waits until the end, and counts as a
+ * run unless its whole has turned up. */
+static void run_settle(digester *self, run *ended, bool may_wait)
+{
+    if (!true_at(ended->summary, "part")) {
+        run_conclude(self, ended, NULL);
+        return;
+    }
+    const char *parent = text_at(ended->label, "parent_scope");
+    run *whole = run_find(self, parent);
+    bool is_accounted_for = whole || run_has_passed(ended) || json_object_get(self->wholes, parent);
+    if (is_accounted_for || !may_wait)
+        run_conclude(self, ended, whole ? whole : is_accounted_for ? ended : NULL);
+}
+
+static const char *record_take(void *context, json_t *record)
+{
+    static const char *const events[] = {"start", "exit", "hang", "gpu", "leak", "test", "scenario", "summary"};
+    digester *self = context;
+    bool is_known = false;
+    for (size_t i = 0; i < ARRAY_LENGTH(events); i++)
+        is_known |= text_at_is(record, "event", events[i]);
+    if (!is_known)
+        return NULL;
+    if (!*text_at(record, "scope"))
+        return "the record has no `scope`";
+    run *source = run_open(self, text_at(record, "scope"));
+    if (!source)
+        return NULL;
+
+    run_begin_record(source, record);
+    for (size_t i = 0; i < ARRAY_LENGTH(views); i++)
+        if (self->states[i])
+            views[i].view->take(self->states[i], source, record);
+    run_end_record(source, record);
+    if (text_at_is(record, "event", "scenario"))
+        json_object_set(self->wholes, source->scope, json_true());
+    if (source->summary) {
+        snprintf(self->last_finished, sizeof self->last_finished, "%s", source->scope);
+        tdelete(source, &self->by_scope, run_compare);
+        run_settle(self, source, true);
+    }
+    return NULL;
+}
+
+static json_t *place_make(const char *file, size_t line)
+{
+    return json_pack("{so so}", "file", json_user_text(file), "line",
+                     line ? json_integer((json_int_t)line) : json_null());
+}
+
+/* A summary is a run's last record, so a cut one is always of a run that has not finished. */
+static void cut_take(void *context, size_t line, const char *scope)
+{
+    digester *self = context;
+    if (json_array_size(self->cuts) < MAX_CUTS_NAMED)
+        json_array_append_new(self->cuts, place_make(self->file, line));
+    if (scope ? strcmp(scope, self->last_finished) != 0 : !self->file_has_content || !self->by_scope)
+        run_open(self, scope);
+}
+
+static void damage_take(void *context, size_t line, const char *why)
+{
+    digester *self = context;
+    json_t *place = place_make(self->file, line);
+    json_object_set_new(place, "why", json_user_text(why));
+    self->is_out_of_memory |= json_array_append_new(self->damage, place) < 0;
+    self->file_has_content = true;
+}
+
+void digester_read(digester *self, const char *file, int fd, json_t *last)
+{
+    self->file = file;
+    self->file_has_content = false;
+    self->file_count++;
+    report_read(fd, &(report_listener){record_take, cut_take, damage_take, self});
+    if (last)
+        record_take(self, last);
+    if (!self->file_has_content)
+        run_open(self, NULL);
+}
+
+void digester_note_unreadable(digester *self, const char *file, const char *why)
+{
+    self->file = file;
+    damage_take(self, 0, why);
+}
+
+json_t *digester_finish(digester *self)
+{
+    run *left, *next;
+    TAILQ_FOREACH_SAFE (left, &self->runs, link, next)
+        if (left->summary)
+            run_settle(self, left, false);
+    TAILQ_FOREACH_SAFE (left, &self->runs, link, next) {
+        tdelete(left, &self->by_scope, run_compare);
+        run_conclude(self, left, NULL);
+    }
+
+    json_t *digest = json_pack("{si sb sI}", "schema", 1, "passed", false, "reports", self->file_count);
+    for (size_t i = 0; i < ARRAY_LENGTH(views); i++)
+        if (self->states[i])
+            views[i].view->close(self->states[i], digest);
+    const json_t *runs = json_object_get(digest, "runs");
+    bool all_passed = integer_at(runs, "total") > 0 && integer_at(runs, "passed") == integer_at(runs, "total");
+    json_object_set_new(digest, "passed", json_boolean(all_passed && json_array_size(self->damage) == 0));
+    self->is_out_of_memory |= json_object_set_new(digest, "cut_lines", self->cuts) < 0;
+    self->is_out_of_memory |= json_object_set_new(digest, "damage", self->damage) < 0;
+    if (self->is_out_of_memory) {
+        json_decref(digest);
+        digest = NULL;
+    }
+    json_decref(self->wholes);
+    free(self);
+    return digest;
+}

@@ -1,0 +1,122 @@
+#include "report/document.h"
+
+#include "base/cleanup.h"
+#include "base/descriptors.h"
+#include "base/error.h"
+#include "base/thread.h"
+#include "record/output_path.h"
+
+#include <bsd/string.h>
+#include <fcntl.h>
+#include <poll.h>
+
+/* All that a thread needs, since one that is stuck keeps it. */
+typedef struct chore {
+    document file;
+    size_t max_bytes; /* 0 to replace what is there */
+    int result;
+    char text[];
+} chore;
+
+static bool holds_records(int fd)
+{
+    AUTO_CLOSE int readable = descriptor_reopen(fd, O_RDONLY);
+    char start[256];
+    ssize_t length = read(readable, start, sizeof start);
+    return length > 0 && memchr(start, '{', 4) && !memchr(start, '<', 4);
+}
+
+static void *chore_open(void *argument)
+{
+    chore *self = argument;
+    AUTO_CLOSE int fd = output_path_open(self->file.path);
+    struct stat file;
+    if (fd < 0 || fstat(fd, &file) < 0) {
+        self->result = fd < 0 ? fd : -errno;
+        return NULL;
+    }
+    int standard = output_standard_stream(&file);
+    if (!S_ISREG(file.st_mode))
+        self->file.stream = fd_take(&fd);
+    else if (standard >= 0)
+        self->result = (self->file.stream = fcntl(standard, F_DUPFD_CLOEXEC, 0)) < 0 ? -errno : 0;
+    else if (file.st_size > 0 && holds_records(fd))
+        self->result = -EEXIST;
+    return NULL;
+}
+
+static int text_write(int fd, const char *text)
+{
+    for (size_t left = strlen(text); left > 0;) {
+        ssize_t count = write(fd, text, left);
+        if (count < 0 && errno == EAGAIN)
+            poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, -1);
+        else if (count < 0)
+            return -errno;
+        text += count < 0 ? 0 : count;
+        left -= count < 0 ? 0 : (size_t)count;
+    }
+    return 0;
+}
+
+static int file_write(const chore *self)
+{
+    AUTO_CLOSE int fd = output_path_open(self->file.path);
+    if (fd < 0)
+        return fd;
+    if (!self->max_bytes && ftruncate(fd, 0) < 0)
+        return -errno;
+    off_t size = lseek(fd, 0, SEEK_END);
+    if (self->max_bytes && size >= 0 && (size_t)size + strlen(self->text) > self->max_bytes)
+        return -EFBIG;
+    int result = text_write(fd, self->text);
+    /* A file server may tell of a full disk only now. */
+    return result == 0 && close(fd_take(&fd)) < 0 ? -errno : result;
+}
+
+static void *chore_write(void *argument)
+{
+    chore *self = argument;
+    self->result = self->file.stream >= 0 ? text_write(self->file.stream, self->text) : file_write(self);
+    return NULL;
+}
+
+static int chore_run(void *(*run)(void *), document *file, const char *text, size_t max_bytes, nanos patience,
+                     hangguard_error *ret_error)
+{
+    chore *self = text ? malloc(sizeof *self + strlen(text) + 1) : NULL;
+    int result = -ENOMEM;
+    if (self) {
+        *self = (chore){.file = *file, .max_bytes = max_bytes};
+        memcpy(self->text, text, strlen(text) + 1);
+        result = thread_run_until(run, self, nanos_add(clock_now(), patience));
+    }
+    bool is_abandoned = result == -ETIMEDOUT;
+    if (result == 0) {
+        result = self->result;
+        file->stream = self->file.stream;
+    }
+    if (!is_abandoned)
+        free(self);
+    const char *why = is_abandoned && file->stream >= 0 ? "it takes no more data" : output_problem(result);
+    return result < 0 ? FAILURE(ret_error, result, "cannot write %.400s: %s", file->path, why) : 0;
+}
+
+int document_open(document *self, nanos patience, hangguard_error *ret_error)
+{
+    self->stream = -1;
+    return chore_run(chore_open, self, "", 0, patience, ret_error);
+}
+
+int document_write(const document *self, const char *text, nanos patience, hangguard_error *ret_error)
+{
+    document file = *self;
+    return chore_run(chore_write, &file, text, 0, patience, ret_error);
+}
+
+int document_append(const char *path, const char *text, size_t max_bytes, nanos patience, hangguard_error *ret_error)
+{
+    document file = {.stream = -1};
+    strlcpy(file.path, path, sizeof file.path);
+    return chore_run(chore_write, &file, text, max_bytes, patience, ret_error);
+}

@@ -1,0 +1,156 @@
+/* Counts the runs, and groups their failures, hangs, leaks and flakes. */
+#include "base/array.h"
+#include "base/cleanup.h"
+#include "inspect/diagnosis/render.h"
+#include "record/json.h"
+#include "report/census.h"
+#include "report/groups.h"
+#include "report/story.h"
+#include "report/view.h"
+
+typedef enum kind {
+    NOT_PASSED,
+    HANGS,
+    UNCLEAN,
+    LEAKS,
+    FLAKY,
+    KIND_COUNT,
+} kind;
+
+static const char *const kind_keys[KIND_COUNT] = {"not_passed", "hangs", "unclean", "leaks", "flaky"};
+
+typedef struct findings {
+    json_t *runs;
+    json_t *groups[KIND_COUNT];
+    census *attempts;
+} findings;
+
+static void *findings_open(void)
+{
+    findings *self = malloc(sizeof *self);
+    census *attempts = self ? census_new() : NULL;
+    if (!attempts) {
+        free(self);
+        return NULL;
+    }
+    self->attempts = attempts;
+    self->runs = json_pack("{si si si si si si}", "total", 0, "passed", 0, "failed", 0, "timed_out", 0, "cancelled", 0,
+                           "unfinished", 0);
+    for (kind each = 0; each < KIND_COUNT; each++)
+        self->groups[each] = json_object();
+    return self;
+}
+
+static const char *known_text(const json_t *object, const char *key)
+{
+    return json_string_value(json_object_get(object, key));
+}
+
+static void hang_take(findings *self, run *source, const json_t *hang)
+{
+    const json_t *cause = json_object_get(hang, "cause");
+    json_auto_t *identity =
+        json_pack("{ss ss? ss? sb}", "name", run_subject(source, hang), "fingerprint", known_text(hang, "fingerprint"),
+                  "kind", known_text(cause, "kind"), "observed", true_at(hang, "observed"));
+    /* What the child timeout could not end, the outer guard finds again. */
+    json_t *notes = run_notes(source, "findings");
+    if (text_at_is(hang, "layer", "outer") && json_equal(json_object_get(notes, "hang"), identity))
+        return;
+    json_object_set(notes, "hang", identity);
+
+    json_t *group = group_count(self->groups[HANGS], json_copy(identity), source);
+    if (integer_at(group, "count") > 1)
+        return;
+    AUTO_FREE char *diagnosis = story_of_hang(hang);
+    AUTO_FREE char *stacks = hang_render_stacks(hang);
+    json_auto_t *first = json_pack("{ss? ss? ss? so so so}", "time", known_text(hang, "time"), "layer",
+                                   known_text(hang, "layer"), "cause", known_text(cause, "text"), "headline",
+                                   json_from_bytes(hang_render_headline(known_text(hang, "test"), hang).text),
+                                   "diagnosis", json_from_bytes(diagnosis), "stacks", json_from_bytes(stacks));
+    json_object_update(group, first);
+}
+
+/* A leak that was kept, and ended later, has two records. */
+static void leak_take(findings *self, run *source, const json_t *record, bool is_ended)
+{
+    json_t *kept = run_notes(source, "findings: kept leaks");
+    if (is_ended && json_object_del(kept, text_at(record, "process")) == 0)
+        return;
+    if (!is_ended)
+        json_object_set(kept, text_at(record, "process"), json_true());
+    group_count(self->groups[LEAKS],
+                json_pack("{ss ss sb}", "name", run_subject(source, record), "process", text_at(record, "name"),
+                          "ended", is_ended),
+                source);
+}
+
+static void unclean_take(findings *self, const run *source, const json_t *record, const char *what, const char *key)
+{
+    group_count(
+        self->groups[UNCLEAN],
+        json_pack("{ss ss ss?}", "name", run_subject(source, record), "what", what, "which", known_text(record, key)),
+        source);
+}
+
+static void findings_take(void *state, run *source, json_t *record)
+{
+    findings *self = state;
+    const char *event = text_at(record, "event");
+    if (strcmp(event, "hang") == 0) {
+        hang_take(self, source, record);
+    } else if (strcmp(event, "start") == 0 && !*text_at(record, "test")) {
+        census_add(self->attempts, text_at(record, "name"));
+    } else if (strcmp(event, "test") == 0) {
+        census_add(self->attempts, run_subject(source, record));
+        if (text_at_is(record, "outcome", "passed") && integer_at(record, "attempt") > 1)
+            group_count(self->groups[FLAKY], json_pack("{ss}", "name", run_subject(source, record)), source);
+    } else if (strcmp(event, "summary") == 0 && *text_at(record, "test") && !source->has_tests) {
+        census_add(self->attempts, text_at(record, "test"));
+    } else if (strcmp(event, "leak") == 0 || (strcmp(event, "exit") == 0 && text_at_is(record, "outcome", "leaked"))) {
+        leak_take(self, source, record, strcmp(event, "exit") == 0);
+    } else if (strcmp(event, "exit") == 0 && text_at_is(record, "outcome", "unkillable")) {
+        unclean_take(self, source, record, "unkillable", "name");
+    } else if (strcmp(event, "gpu") == 0 && !text_at_is(record, "verdict", "released")) {
+        unclean_take(self, source, record, text_at_is(record, "verdict", "held") ? "gpu_held" : "gpu_unknown",
+                     "device");
+    }
+}
+
+static void findings_conclude(void *state, run *ended, run *whole)
+{
+    findings *self = state;
+    if (whole)
+        return;
+    const char *const counted[] = {"total", run_outcome(ended)};
+    for (size_t i = 0; i < ARRAY_LENGTH(counted); i++)
+        json_integer_set(json_object_get(self->runs, counted[i]), integer_at(self->runs, counted[i]) + 1);
+    if (true_at(ended->summary, "flaky"))
+        group_count(self->groups[FLAKY], json_pack("{ss}", "name", run_name(ended)), ended);
+    if (!run_has_passed(ended))
+        group_count(self->groups[NOT_PASSED],
+                    json_pack("{ss ss ss? so ss}", "name", run_name(ended), "outcome", run_outcome(ended), "reason",
+                              known_text(ended->summary, "reason"), "exit_status",
+                              json_known_integer(integer_at(ended->summary, "exit_status")), "text",
+                              run_verdict(ended).text),
+                    ended);
+}
+
+static void findings_close(void *state, json_t *digest)
+{
+    findings *self = state;
+    const char *key;
+    json_t *group;
+    json_object_foreach (self->groups[HANGS], key, group) {
+        json_int_t runs = (json_int_t)census_count(self->attempts, text_at(group, "name"));
+        json_object_set_new(group, "runs", json_known_integer(runs < integer_at(group, "count") ? -1 : runs));
+    }
+    json_object_set_new(digest, "runs", self->runs);
+    for (kind each = 0; each < KIND_COUNT; each++) {
+        json_object_set_new(digest, kind_keys[each], groups_list(self->groups[each]));
+        json_decref(self->groups[each]);
+    }
+    free(self->attempts);
+    free(self);
+}
+
+const view findings_view = {findings_open, findings_take, findings_conclude, findings_close};

@@ -1,0 +1,68 @@
+#include "inspect/fields.h"
+#include "report/chart.h"
+#include "report/formats.h"
+#include "report/outline.h"
+#include "report/page.h"
+
+/* The others of a section are folded. */
+#define OPEN_ITEMS 10
+
+/* The policy would stop a script or a request even if one got in. */
+static const char head[] =
+    "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
+    "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'\">\n"
+    "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n";
+
+static const char style[] =
+    ":root{color-scheme:light dark;--paper:#fff;--panel:#f3f4f6;--ink:#1c2128;--dim:#59636e;--good:#2c8a4b;"
+    "--bad:#cf2e2e;--odd:#d08a00;--other:#8c959f}\n"
+    "@media(prefers-color-scheme:dark){:root{--paper:#14181d;--panel:#222830;--ink:#e4e9ee;--dim:#9aa4af;"
+    "--good:#46b369;--bad:#f0605d}}\n"
+    "body{margin:1.5em auto;padding:0 1em;max-width:78em;font:15px/1.5 system-ui,sans-serif;color:var(--ink);"
+    "background:var(--paper);overflow-wrap:anywhere}\n"
+    "h1{font-size:1.45em;border-left:.3em solid var(--bad);padding-left:.5em}h1.passed{border-color:var(--good)}\n"
+    "h2{font-size:1.1em;margin:1.4em 0 .4em;border-bottom:1px solid var(--other)}\n"
+    "p{margin:.25em 0}small{color:var(--dim)}summary{cursor:pointer}\n"
+    "pre{margin:.3em 0;padding:.6em .2em;overflow-x:auto;font-size:.85em;background:var(--panel);border-radius:4px}\n"
+    "details{margin:.2em 0 .7em}\n";
+
+static void item_write(FILE *out, const outline_section *section, const json_t *item)
+{
+    markup_wrap(out, "<p>", section->describe(item).text, "</p>\n");
+    if (*text_at(item, "diagnosis"))
+        markup_wrap(out, "<pre>", text_at(item, "diagnosis"), "</pre>\n");
+    if (*text_at(item, "stacks"))
+        markup_wrap(out, "<details><summary>Stacks</summary><pre>", text_at(item, "stacks"), "</pre></details>\n");
+}
+
+static void section_write(FILE *out, const outline_section *section, const json_t *items)
+{
+    size_t count = json_array_size(items);
+    if (count > 0)
+        fprintf(out, "<h2>%s</h2>\n", section->title);
+    for (size_t i = 0; i < count; i++) {
+        if (i == OPEN_ITEMS)
+            fprintf(out, "<details><summary>%zu more</summary>\n", count - OPEN_ITEMS);
+        item_write(out, section, json_array_get(items, i));
+    }
+    if (count > OPEN_ITEMS)
+        fputs("</details>\n", out);
+}
+
+static void html_write(FILE *out, const void *digest)
+{
+    outline_line headline = outline_headline(digest);
+    fputs(head, out);
+    markup_wrap(out, "<title>hangguard: ", headline.text, "</title>\n");
+    fprintf(out, "<style>\n%s%s</style>\n</head>\n<body>\n", style, chart_style);
+    markup_wrap(out, true_at(digest, "passed") ? "<h1 class=\"passed\">" : "<h1>", headline.text, "</h1>\n");
+    for (const outline_section *section = outline_sections; section->title; section++)
+        section_write(out, section, json_object_get(digest, section->key));
+    charts_write(out, digest);
+    fputs("</body>\n</html>\n", out);
+}
+
+char *digest_to_html(const json_t *digest)
+{
+    return page_make(html_write, digest);
+}

@@ -1,0 +1,183 @@
+#include "report/outline.h"
+
+#include "base/array.h"
+#include "base/duration.h"
+#include "report/groups.h"
+#include "text/escape.h"
+
+#include <stdarg.h>
+
+__attribute__((format(printf, 2, 3))) static void add(outline_line *line, const char *format, ...)
+{
+    size_t length = strlen(line->text);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(line->text + length, sizeof line->text - length, format, arguments);
+    va_end(arguments);
+}
+
+static shown_text shown_at(const json_t *item, const char *key)
+{
+    return text_show(text_at(item, key));
+}
+
+static outline_line line_about(const json_t *item)
+{
+    outline_line line = {""};
+    add(&line, "%s: ", shown_at(item, "name").text);
+    return line;
+}
+
+static void ranks_add(outline_line *line, const json_t *item)
+{
+    phrase ranks = phrase_of_ranks(json_object_get(item, "ranks"));
+    add(line, "%s%s", *ranks.text ? ", on " : "", ranks.text);
+}
+
+static void times_add(outline_line *line, const json_t *item)
+{
+    if (integer_at(item, "count") > 1)
+        add(line, ", %lld times", integer_at(item, "count"));
+}
+
+static outline_line line_finish(outline_line line, const json_t *item)
+{
+    times_add(&line, item);
+    ranks_add(&line, item);
+    return line;
+}
+
+static const char *plural(json_int_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
+outline_line outline_headline(const json_t *digest)
+{
+    static const char *const outcomes[][2] = {{"passed", "passed"},
+                                              {"timed_out", "timed out"},
+                                              {"failed", "failed"},
+                                              {"cancelled", "cancelled"},
+                                              {"unfinished", "unfinished"}};
+    const json_t *runs = json_object_get(digest, "runs");
+    json_int_t total = integer_at(runs, "total"), reports = integer_at(digest, "reports");
+    outline_line line = {""};
+    add(&line, "%lld run%s in %lld report%s", total, plural(total), reports, plural(reports));
+    const char *separator = ":";
+    for (size_t i = 0; i < ARRAY_LENGTH(outcomes); i++) {
+        if (integer_at(runs, outcomes[i][0]) <= 0)
+            continue;
+        add(&line, "%s %lld %s", separator, integer_at(runs, outcomes[i][0]), outcomes[i][1]);
+        separator = ",";
+    }
+    if (json_array_size(json_object_get(digest, "damage")) > 0)
+        add(&line, "; but not all could be read");
+    return line;
+}
+
+outline_line outline_look_at(const json_t *item)
+{
+    phrase ranks = phrase_of_ranks(json_object_get(item, "ranks"));
+    outline_line line = {""};
+    add(&line, "%s%s", *ranks.text ? "look at " : "no rank stands out", ranks.text);
+    if (*text_at(item, "host"))
+        add(&line, " on %s", shown_at(item, "host").text);
+    add(&line, ": %s", shown_at(item, "why").text);
+    if (integer_at(item, "count") > 1)
+        add(&line, " (in %lld launches)", integer_at(item, "count"));
+    return line;
+}
+
+static outline_line hang_describe(const json_t *item)
+{
+    json_int_t count = integer_at(item, "count"), runs = integer_at(item, "runs");
+    outline_line line = line_about(item);
+    if (runs > 0)
+        add(&line, "hung in %lld of %lld run%s", count, runs, plural(runs));
+    else
+        add(&line, "hung %lld time%s", count, plural(count));
+    ranks_add(&line, item);
+    add(&line, " (%s", *text_at(item, "kind") ? shown_at(item, "kind").text : "unknown");
+    if (*text_at(item, "fingerprint"))
+        add(&line, ", fingerprint %s", shown_at(item, "fingerprint").text);
+    add(&line, "%s)", true_at(item, "observed") ? ", only observed" : "");
+    return line;
+}
+
+static outline_line failure_describe(const json_t *item)
+{
+    outline_line line = line_about(item);
+    add(&line, "%s", text_at(item, "text"));
+    line = line_finish(line, item);
+    if (strcmp(text_at(item, "name"), text_at(item, "file")) != 0)
+        add(&line, "; %sin %s", integer_at(item, "count") > 1 ? "first " : "", shown_at(item, "file").text);
+    return line;
+}
+
+static outline_line unclean_describe(const json_t *item)
+{
+    outline_line line = line_about(item);
+    if (text_at_is(item, "what", "unkillable"))
+        add(&line, "%s could not be ended", shown_at(item, "which").text);
+    else
+        add(&line, "%s %s", *text_at(item, "which") ? shown_at(item, "which").text : "a GPU",
+            text_at_is(item, "what", "gpu_held") ? "was still held" : "could not be shown to be free");
+    add(&line, " on the host %s", shown_at(item, "host").text);
+    return line_finish(line, item);
+}
+
+static outline_line leak_describe(const json_t *item)
+{
+    outline_line line = line_about(item);
+    add(&line, "leaked %s (%s)", shown_at(item, "process").text, true_at(item, "ended") ? "ended" : "left running");
+    return line_finish(line, item);
+}
+
+static outline_line flake_describe(const json_t *item)
+{
+    outline_line line = line_about(item);
+    add(&line, "flaky, passed only after a retry");
+    return line_finish(line, item);
+}
+
+static outline_line margin_describe(const json_t *item)
+{
+    outline_line line = line_about(item);
+    add(&line, "%.0f%%, %s of %s", number_at(item, "used") * 100,
+        duration_format(nanos_from_seconds(number_at(item, "wall_s"))).text,
+        duration_format(nanos_from_seconds(number_at(item, "timeout_s"))).text);
+    return line;
+}
+
+static outline_line place_describe(const json_t *item, const char *what)
+{
+    outline_line line = {""};
+    add(&line, "%s:", shown_at(item, "file").text);
+    if (integer_at(item, "line") > 0)
+        add(&line, "%lld:", integer_at(item, "line"));
+    add(&line, " %s", what);
+    return line;
+}
+
+static outline_line cut_describe(const json_t *item)
+{
+    return place_describe(item, "the end of this record was never written");
+}
+
+outline_line outline_damage(const json_t *item)
+{
+    return place_describe(item, shown_at(item, "why").text);
+}
+
+const outline_section outline_sections[] = {
+    {"Ranks", "look_at", outline_look_at},
+    {"Hangs", "hangs", hang_describe},
+    {"Not clean", "unclean", unclean_describe},
+    {"Did not pass", "not_passed", failure_describe},
+    {"Leaks", "leaks", leak_describe},
+    {"Flaky", "flaky", flake_describe},
+    {"Closest to their limit", "closest", margin_describe},
+    {"Cut lines", "cut_lines", cut_describe},
+    {"Could not be read", "damage", outline_damage},
+    {0},
+};

@@ -1,0 +1,148 @@
+/* Sorts the runs that have a rank into launches, and says for each launch that went wrong which rank to look at. */
+#include "base/cleanup.h"
+#include "report/culprit.h"
+#include "report/groups.h"
+#include "report/view.h"
+
+#include <limits.h>
+
+#define MAX_RESULTS ((size_t)64 * 1024)
+/* Records name no launch. Ranks that start further apart than this, after the last has ended, are of another. */
+#define LAUNCH_GAP_S 60.0
+
+typedef struct ranks {
+    json_t *hosts; /* by rank; null for one that has run on several */
+    size_t count;
+    rank_result results[MAX_RESULTS]; /* untouched pages cost nothing */
+} ranks;
+
+static void *ranks_open(void)
+{
+    ranks *self = malloc(sizeof *self);
+    if (self) {
+        self->hosts = json_object();
+        self->count = 0;
+    }
+    return self;
+}
+
+static int small_integer_at(const json_t *object, const char *key)
+{
+    return integer_at(object, key) < 0 || integer_at(object, key) > INT_MAX ? -1 : (int)integer_at(object, key);
+}
+
+/* Made when it is first asked for, since a run that passes needs none. NULL if it has no rank, or there is no room. */
+static rank_result *result_of(ranks *self, run *source)
+{
+    json_t *notes = run_notes(source, "ranks");
+    int rank = small_integer_at(source->label, "rank");
+    if (integer_at(notes, "index") < 0 && rank >= 0 && self->count < MAX_RESULTS) {
+        json_object_set_new(notes, "index", json_integer((json_int_t)self->count));
+        self->results[self->count++] = (rank_result){.rank = rank};
+    }
+    return integer_at(notes, "index") < 0 ? NULL : &self->results[integer_at(notes, "index")];
+}
+
+static void ranks_take(void *state, run *source, json_t *record)
+{
+    rank_result *result = text_at_is(record, "event", "hang") ? result_of(state, source) : NULL;
+    if (result && result->fate != RANK_HUNG) {
+        rank_result_take_hang(result, record);
+        result->hung_at = source->now;
+    }
+}
+
+static void host_note(ranks *self, const run *ended)
+{
+    pid_key rank = key_of(integer_at(ended->label, "rank"));
+    json_t *host = json_object_get(ended->label, "host"), *known = json_object_get(self->hosts, rank.text);
+    json_object_set(self->hosts, rank.text, host && (!known || json_equal(known, host)) ? host : json_null());
+}
+
+static void ranks_conclude(void *state, run *ended, run *whole)
+{
+    if (small_integer_at(ended->label, "rank") < 0)
+        return;
+    host_note(state, ended);
+    bool has_hung = integer_at(run_notes(ended, "ranks"), "index") >= 0;
+    rank_result *result = has_hung || (!whole && !run_has_passed(ended)) ? result_of(state, ended) : NULL;
+    if (!result)
+        return;
+    result->ranks = small_integer_at(ended->summary, "ranks");
+    result->exit_status = small_integer_at(ended->summary, "exit_status");
+    result->began = ended->began;
+    result->ended = ended->now;
+    if (has_hung)
+        return;
+    const char *outcome = run_outcome(ended);
+    result->fate = !ended->summary                     ? RANK_UNFINISHED
+                   : strcmp(outcome, "cancelled") == 0 ? RANK_CANCELLED
+                   : strcmp(outcome, "timed_out") == 0 ? RANK_HUNG
+                                                       : RANK_FAILED;
+    result->hung_at = ended->now;
+}
+
+static int by_start(const void *a, const void *b)
+{
+    const rank_result *left = a, *right = b;
+    return (left->began > right->began) - (left->began < right->began);
+}
+
+/* Of a rank's nested guards, the one that tells most comes first. */
+static int by_rank(const void *a, const void *b)
+{
+    const rank_result *left = a, *right = b;
+    if (left->rank != right->rank)
+        return left->rank < right->rank ? -1 : 1;
+    if (left->fate != right->fate)
+        return left->fate > right->fate ? -1 : 1;
+    return (left->hung_at > right->hung_at) - (left->hung_at < right->hung_at);
+}
+
+/* How many results at the start are of one launch. It ends where a rank runs again. */
+static size_t launch_length(const rank_result *results, size_t count)
+{
+    json_auto_t *ends = json_object();
+    double latest = results->ended;
+    size_t length = 0;
+    for (const rank_result *next = results; length < count; next++, length++) {
+        double own_end = number_at(ends, key_of(next->rank).text);
+        if (length > 0 && (next->began > latest + LAUNCH_GAP_S || (own_end >= 0 && next->began >= own_end)))
+            break;
+        if (next->ended > own_end)
+            json_object_set_new(ends, key_of(next->rank).text, json_real(next->ended));
+        latest = next->ended > latest ? next->ended : latest;
+    }
+    return length;
+}
+
+static void launch_judge(const ranks *self, rank_result *results, size_t count, json_t *groups)
+{
+    qsort(results, count, sizeof *results, by_rank);
+    size_t distinct = 0;
+    for (size_t i = 0; i < count; i++)
+        if (distinct == 0 || results[distinct - 1].rank != results[i].rank)
+            results[distinct++] = results[i];
+    json_t *verdict = culprit_find(results, distinct, self->hosts);
+    if (!verdict)
+        return;
+    const json_t *suspects = json_object_get(verdict, "ranks");
+    json_t *host = json_object_get(self->hosts, key_of(json_integer_value(json_array_get(suspects, 0))).text);
+    json_object_set(verdict, "host", json_array_size(suspects) == 1 && json_is_string(host) ? host : json_null());
+    group_count(groups, verdict, NULL);
+}
+
+static void ranks_close(void *state, json_t *digest)
+{
+    AUTO_FREE ranks *self = state;
+    json_auto_t *groups = json_object();
+    qsort(self->results, self->count, sizeof *self->results, by_start);
+    for (size_t start = 0, length; start < self->count; start += length) {
+        length = launch_length(self->results + start, self->count - start);
+        launch_judge(self, self->results + start, length, groups);
+    }
+    json_object_set_new(digest, "look_at", groups_list(groups));
+    json_decref(self->hosts);
+}
+
+const view ranks_view = {ranks_open, ranks_take, ranks_conclude, ranks_close};

@@ -1,0 +1,11 @@
+/* From the operands of `hangguard report` to its files. */
+#ifndef HANGGUARD_REPORT_SOURCES_H
+#define HANGGUARD_REPORT_SOURCES_H
+
+#include "report/digest.h"
+
+/* Each of the NULL-terminated `paths` is a file, "-" for standard input, or a folder, in and below which all *.jsonl
+ * files are read. A file is read once, however often it is named. */
+void sources_read(digester *reading, char *const *paths);
+
+#endif

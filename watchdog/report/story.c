@@ -1,0 +1,73 @@
+#include "report/story.h"
+
+#include "base/cleanup.h"
+#include "inspect/diagnosis/deaths.h"
+#include "inspect/diagnosis/render.h"
+#include "report/page.h"
+
+static void lines_quote(FILE *out, const char *heading, const char *text)
+{
+    if (*text)
+        line_print(out, "  %s:", heading);
+    while (*text) {
+        size_t length = strcspn(text, "\n");
+        bool has_return = length > 0 && text[length - 1] == '\r';
+        line_print(out, "    | %.*s", (int)(length - has_return), text);
+        text += length + (text[length] != '\0');
+    }
+}
+
+static void hang_write(FILE *out, const void *hang)
+{
+    AUTO_FREE char *body = hang_render_body(hang);
+    fputs(body ? body : "", out);
+    lines_quote(out, "last output", text_at(hang, "output_tail"));
+    if (true_at(hang, "truncated"))
+        line_print(out, "  the record was cut to fit, so some processes or stacks are missing");
+}
+
+char *story_of_hang(const json_t *hang)
+{
+    return page_make(hang_write, hang);
+}
+
+static void exit_write(FILE *out, const json_t *exit)
+{
+    const char *name = text_at(exit, "name");
+    if (text_at_is(exit, "outcome", "leaked"))
+        line_print(out, "leaked process %d (%.127s), which was ended", pid_of(exit), name);
+    else if (text_at_is(exit, "outcome", "unkillable"))
+        line_print(out, "cannot end %d (%.127s)", pid_of(exit), name);
+    else if (text_at_is(exit, "outcome", "spawn_failed"))
+        line_print(out, "cannot run %.127s", name);
+    else if (text_at_is(exit, "outcome", "signaled") ||
+             (text_at_is(exit, "outcome", "exited") && text_at_is(exit, "role", "child") && death_is_failure(exit)))
+        line_print(out, "process %s", death_phrase(exit).text);
+}
+
+static void record_write(FILE *out, const void *record)
+{
+    if (text_at_is(record, "event", "hang")) {
+        const char *test = json_string_value(json_object_get(record, "test"));
+        fprintf(out, "hangguard: %s%s\n", hang_render_headline(test, record).text,
+                true_at(record, "observed") ? "; only observed" : "");
+        hang_write(out, record);
+        AUTO_FREE char *stacks = hang_render_stacks(record);
+        fputs(stacks ? stacks : "", out);
+    } else if (text_at_is(record, "event", "exit")) {
+        exit_write(out, record);
+    } else if (text_at_is(record, "event", "leak")) {
+        line_print(out, "leaked process %d (%.127s), left running", pid_of(record), text_at(record, "name"));
+    } else if (text_at_is(record, "event", "gpu")) {
+        line_print(out, "GPU memory: %.20s %.80s", text_at(record, "verdict"), text_at(record, "device"));
+    } else if (text_at_is(record, "event", "test")) {
+        lines_quote(out, "Python stacks of pytest", text_at(record, "python_stacks"));
+    } else if (text_at_is(record, "event", "scenario") && *text_at(record, "replay")) {
+        line_print(out, "replay: %s", text_at(record, "replay"));
+    }
+}
+
+char *story_of_record(const json_t *record)
+{
+    return page_make(record_write, record);
+}

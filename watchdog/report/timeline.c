@@ -1,0 +1,117 @@
+/* Keeps, within bounds, when each process lived and when its limit ran out.
+ *
+ * A lane is one scope: `name`, `rank`, `passed`, `began`, `ended`, `rows`, and how many rows were `left_out`. A row has
+ * `name`, `pid`, `began`, `ended`, `timeout_s`, `renewed`, `outcome`, `ending`, `hung_at` and `suspect`. */
+#include "record/json.h"
+#include "report/view.h"
+
+#include <stdlib.h>
+
+enum {
+    MAX_ROWS_OF_LANE = 1000,
+    /* Runs that passed get a share of their own, so that they cannot crowd out one that did not. */
+    MAX_ROWS_PASSED = 500,
+    MAX_ROWS_OTHER = 5000,
+};
+
+typedef struct timeline {
+    json_t *lanes;
+    size_t rows[2]; /* of other runs, and of those that passed */
+    json_int_t lanes_left_out;
+} timeline;
+
+static void *timeline_open(void)
+{
+    timeline *self = malloc(sizeof *self);
+    if (self)
+        *self = (timeline){.lanes = json_array()};
+    return self;
+}
+
+/* Half of a lane is reserved for processes that ended badly, which come last. */
+static void row_add(run *source, json_t *row)
+{
+    json_t *notes = run_notes(source, "timeline");
+    if (!json_object_get(notes, "rows"))
+        json_object_set_new(notes, "rows", json_array());
+    json_t *rows = json_object_get(notes, "rows");
+    bool is_plain = text_at_is(row, "outcome", "exited") && number_at(row, "timeout_s") <= 0;
+    if (json_array_size(rows) < (is_plain ? MAX_ROWS_OF_LANE / 2 : MAX_ROWS_OF_LANE) || true_at(row, "suspect"))
+        json_array_append(rows, row);
+    else
+        json_object_set_new(notes, "left_out",
+                            json_integer(json_integer_value(json_object_get(notes, "left_out")) + 1));
+    json_decref(row);
+}
+
+static json_t *row_make(run *source, const json_t *record, const json_t *limit, const char *outcome, double began)
+{
+    const json_t *notes = run_notes(source, "timeline");
+    bool is_test = text_at_is(record, "event", "test");
+    phrase ending = {""};
+    if (*text_at(record, "signal"))
+        phrase_add(&ending, "%s", text_at(record, "signal"));
+    else if (integer_at(record, "exit_code") > 0)
+        phrase_add(&ending, "status %d", (int)integer_at(record, "exit_code"));
+    bool has_hung = strcmp(outcome, "timed_out") == 0;
+    return json_pack("{ss sI sf sf sf sb ss so sf sb}", "name", text_at(record, is_test ? "test" : "name"), "pid",
+                     integer_at(record, "pid"), "began", began, "ended", source->now, "timeout_s",
+                     number_at(limit, "timeout_s"), "renewed", true_at(record, "renewed"), "outcome", outcome, "ending",
+                     json_from_bytes(ending.text), "hung_at", has_hung ? number_at(notes, "hung_at") : -1, "suspect",
+                     has_hung && (is_test || integers_include(json_object_get(notes, "suspects"), pid_of(record))));
+}
+
+static void timeline_take(void *state, run *source, json_t *record)
+{
+    (void)state;
+    const char *outcome = text_at(record, "outcome");
+    double wall_s = number_at(record, "wall_s");
+    double began = source->now - (wall_s > 0 && wall_s < source->now ? wall_s : 0);
+    if (text_at_is(record, "event", "hang")) {
+        json_t *notes = run_notes(source, "timeline");
+        double evidence_s = number_at(json_object_get(record, "evidence"), "wall_s");
+        json_object_set_new(notes, "hung_at", json_real(source->now - (evidence_s > 0 ? evidence_s : 0)));
+        /* Where a cause names many, the first is the one to look at. */
+        json_t *first = json_array_get(json_object_get(json_object_get(record, "cause"), "pids"), 0);
+        json_object_set_new(notes, "suspects", json_pack("[O?]", first));
+    } else if (text_at_is(record, "event", "exit")) {
+        row_add(source, row_make(source, record, run_start_of(source, record), outcome, began));
+    } else if (text_at_is(record, "event", "test") && strcmp(outcome, "timed_out") == 0) {
+        row_add(source, row_make(source, record, record, outcome, began));
+    }
+}
+
+static void timeline_conclude(void *state, run *ended, run *whole)
+{
+    (void)whole;
+    timeline *self = state;
+    const char *process;
+    json_t *start;
+    json_object_foreach (ended->started, process, start)
+        row_add(ended, row_make(ended, start, start, "not seen to end", number_at(start, "at")));
+
+    const json_t *notes = run_notes(ended, "timeline");
+    json_t *rows = json_object_get(notes, "rows");
+    bool is_dull = run_has_passed(ended) && !json_object_get(notes, "hung_at");
+    if (!rows)
+        return;
+    if (self->rows[is_dull] >= (is_dull ? MAX_ROWS_PASSED : MAX_ROWS_OTHER)) {
+        self->lanes_left_out++;
+        return;
+    }
+    self->rows[is_dull] += json_array_size(rows);
+    json_array_append_new(self->lanes, json_pack("{ss sI sb sf sf sO sI}", "name", run_name(ended), "rank",
+                                                 integer_at(ended->label, "rank"), "passed", is_dull, "began",
+                                                 ended->began, "ended", ended->now, "rows", rows, "left_out",
+                                                 json_integer_value(json_object_get(notes, "left_out"))));
+}
+
+static void timeline_close(void *state, json_t *digest)
+{
+    timeline *self = state;
+    json_object_set_new(digest, "timeline",
+                        json_pack("{so sI}", "lanes", self->lanes, "left_out", self->lanes_left_out));
+    free(self);
+}
+
+const view timeline_view = {timeline_open, timeline_take, timeline_conclude, timeline_close};
