@@ -30,7 +30,7 @@ static void story_add(run *source, const char *text, bool is_hang)
     if (!text || !*text || bytes > (is_hang ? MAX_STORY_BYTES : MAX_STORY_BYTES / 2))
         return;
     json_array_append_new(list_in(source, "story"), json_from_bytes(text));
-    json_object_set_new(notes, "bytes", json_integer((json_int_t)(bytes + strlen(text))));
+    json_object_set_new(notes, "bytes", json_integer((json_int_t)bytes + (json_int_t)strlen(text)));
 }
 
 static json_t *story_take(run *source)

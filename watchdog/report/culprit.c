@@ -181,7 +181,7 @@ static json_t *verdict_make(const launch *job, json_t *ranks, const char *why)
 {
     phrase words = {""};
     phrase_add(&words, "%s", why);
-    if (why == rules[0].why && job->first_failure->exit_status > 0)
+    if (why == rules[0].why && job->first_failure && job->first_failure->exit_status > 0)
         phrase_add(&words, ", with status %d", job->first_failure->exit_status);
     if (job->waiter) {
         json_auto_t *waiting = ranks_where(job, waits_like_waiter);

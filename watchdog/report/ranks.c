@@ -13,16 +13,15 @@
 typedef struct ranks {
     json_t *hosts; /* by rank; null for one that has run on several */
     size_t count;
-    rank_result results[MAX_RESULTS]; /* untouched pages cost nothing */
+    size_t capacity;
+    rank_result *results;
 } ranks;
 
 static void *ranks_open(void)
 {
     ranks *self = malloc(sizeof *self);
-    if (self) {
-        self->hosts = json_object();
-        self->count = 0;
-    }
+    if (self)
+        *self = (ranks){.hosts = json_object()};
     return self;
 }
 
@@ -31,16 +30,28 @@ static int small_integer_at(const json_t *object, const char *key)
     return integer_at(object, key) < 0 || integer_at(object, key) > INT_MAX ? -1 : (int)integer_at(object, key);
 }
 
+static bool has_room(ranks *self)
+{
+    size_t wanted = self->capacity * 2 + 1;
+    bool may_grow = self->count == self->capacity && self->count < MAX_RESULTS;
+    rank_result *grown = may_grow ? reallocarray(self->results, wanted, sizeof *grown) : NULL;
+    if (grown) {
+        self->results = grown;
+        self->capacity = wanted;
+    }
+    return self->count < self->capacity && self->count < MAX_RESULTS;
+}
+
 /* Made when it is first asked for, since a run that passes needs none. NULL if it has no rank, or there is no room. */
 static rank_result *result_of(ranks *self, run *source)
 {
     json_t *notes = run_notes(source, "ranks");
     int rank = small_integer_at(source->label, "rank");
-    if (integer_at(notes, "index") < 0 && rank >= 0 && self->count < MAX_RESULTS) {
+    if (integer_at(notes, "index") < 0 && rank >= 0 && has_room(self)) {
         json_object_set_new(notes, "index", json_integer((json_int_t)self->count));
         self->results[self->count++] = (rank_result){.rank = rank};
     }
-    return integer_at(notes, "index") < 0 ? NULL : &self->results[integer_at(notes, "index")];
+    return integer_at(notes, "index") < 0 || !self->results ? NULL : &self->results[integer_at(notes, "index")];
 }
 
 static void ranks_take(void *state, run *source, json_t *record)
@@ -136,13 +147,15 @@ static void ranks_close(void *state, json_t *digest)
 {
     AUTO_FREE ranks *self = state;
     json_auto_t *groups = json_object();
-    qsort(self->results, self->count, sizeof *self->results, by_start);
+    if (self->results)
+        qsort(self->results, self->count, sizeof *self->results, by_start);
     for (size_t start = 0, length; start < self->count; start += length) {
         length = launch_length(self->results + start, self->count - start);
         launch_judge(self, self->results + start, length, groups);
     }
     json_object_set_new(digest, "look_at", groups_list(groups));
     json_decref(self->hosts);
+    free(self->results);
 }
 
 const view ranks_view = {ranks_open, ranks_take, ranks_conclude, ranks_close};

@@ -194,9 +194,16 @@ static span lines_read(reader *self, span unread, size_t searched)
 }
 
 /* Returns NULL at the end of the file, or why it stopped at `*ret_line`. */
-static const char *blocks_read(reader *self, int fd, char *buffer, size_t *ret_line)
+static const char *blocks_read(reader *self, int fd, size_t *ret_line)
 {
-    for (size_t kept = 0;;) {
+    AUTO_FREE char *buffer = NULL;
+    for (size_t kept = 0, capacity = 0;;) {
+        if (kept + BLOCK_BYTES > capacity) {
+            char *grown = realloc(buffer, capacity = 2 * kept + BLOCK_BYTES);
+            if (!grown)
+                return strerror(ENOMEM);
+            buffer = grown;
+        }
         ssize_t count = TEMP_FAILURE_RETRY(read(fd, buffer + kept, BLOCK_BYTES));
         if (count < 0)
             return strerror(errno);
@@ -223,9 +230,8 @@ static const char *blocks_read(reader *self, int fd, char *buffer, size_t *ret_l
 void report_read(int fd, const report_listener *listener)
 {
     reader self = {.listener = listener};
-    AUTO_FREE char *buffer = malloc(REPORT_MAX_LINE_BYTES + BLOCK_BYTES);
     size_t line = 0;
-    const char *problem = buffer ? blocks_read(&self, fd, buffer, &line) : strerror(ENOMEM);
+    const char *problem = blocks_read(&self, fd, &line);
     short_line_settle(&self, !problem);
     if (problem)
         listener->damage(listener->context, line, problem);
