@@ -65,7 +65,7 @@ Test(process, a_member_whose_pid_has_a_successor_is_concluded_and_not_signalled)
 {
     static roster known;
     static recorder no_report;
-    roster_init(&known, ledger_new(), &no_report);
+    roster_init(&known, ledger_new("test", getpid()), &no_report);
     proc_stat bystander = bystander_start();
     proc_stat predecessor = {.id = {bystander.id.pid, bystander.id.start_ticks - 1}, .ppid = 1};
     member *adopted = roster_add(&known, &predecessor, HANGGUARD_ROLE_ADOPTED, "adopted");

@@ -149,7 +149,7 @@ static void ranks_close(void *state, json_t *digest)
     json_auto_t *groups = json_object();
     if (self->results)
         qsort(self->results, self->count, sizeof *self->results, by_start);
-    for (size_t start = 0, length; start < self->count; start += length) {
+    for (size_t start = 0, length; self->results && start < self->count; start += length) {
         length = launch_length(self->results + start, self->count - start);
         launch_judge(self, self->results + start, length, groups);
     }
