@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 
 import pytest
 
@@ -172,3 +173,19 @@ def test_a_crash_of_pytest_ends_what_its_tests_started(suite):
     suite.eventually(lambda: not suite.processes())
     assert suite.records("exit", role="host", test="test_it.py::test_crashes")
     assert suite.records("summary", outcome="failed")
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
+def test_a_process_that_cannot_be_ended_fails_its_test_and_the_run_with_122(suite):
+    suite.write("""
+        def test_leaves_another_users_process():
+            script = "echo $$; exec sleep 600"
+            child = subprocess.Popen(["setpriv", "--reuid=65534", "sh", "-c", script], stdout=subprocess.PIPE)
+            Path("survivor").write_bytes(child.stdout.readline())
+    """)
+    suite.python = "setpriv"
+    options = "--hangguard", "--hangguard-leaks=kill", "--hangguard-outer-guard=2", "--junitxml=junit.xml"
+    status = suite.finish(suite.start("--bounding-set=-kill", sys.executable, "-m", "pytest", *options))
+    os.kill(int(suite.read("survivor")), signal.SIGKILL)
+    assert status == 122
+    assert "cannot end" in suite.failure("test_leaves_another_users_process")
