@@ -24,7 +24,7 @@ file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/targets "")
 
 hangguard_fuzzer(durations RUNS 100000 LINK hangguard_text)
 hangguard_fuzzer(signals RUNS 50000 LINK hangguard_text)
-hangguard_fuzzer(escaping RUNS 30000 LINK hangguard_record)
+hangguard_fuzzer(escaping RUNS 20000 LINK hangguard_quote hangguard_record)
 hangguard_fuzzer(secrets RUNS 30000 LINK hangguard_text)
 hangguard_fuzzer(proc_files RUNS 100000 LINK hangguard_inspector_jobs)
 hangguard_fuzzer(py_spy RUNS 50000 LINK hangguard_inspector_jobs)

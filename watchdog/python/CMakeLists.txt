@@ -1,6 +1,7 @@
-add_library(hangguard-pytest MODULE native/junit.c native/last_words.c native/quote.c native/sentinel.c native/ticker.c
+hangguard_part(hangguard_quote native/quote.c)
+add_library(hangguard-pytest MODULE native/junit.c native/last_words.c native/sentinel.c native/ticker.c
             ../text/escape.c ../text/secrets.c)
-target_link_libraries(hangguard-pytest PRIVATE hangguard hangguard_base)
+target_link_libraries(hangguard-pytest PRIVATE hangguard hangguard_base hangguard_quote)
 target_link_options(hangguard-pytest PRIVATE LINKER:--exclude-libs,ALL)
 set_target_properties(hangguard-pytest PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${HANGGUARD_HELPER_OUTPUT} INSTALL_RPATH "$ORIGIN/..")
 
