@@ -111,21 +111,31 @@ Test(escapes, orphans_are_reaped_and_recorded_while_the_job_runs)
     cr_assert(process_is_alive(running.pid));
 }
 
-Test(escapes, pythons_resource_tracker_gets_to_remove_shared_memory)
+static void assert_shared_memory_is_removed(const char *const *argv, int signal, int status)
 {
     file_write("job.py",
                "import signal, time\nfrom multiprocessing import shared_memory\n"
                "signal.signal(signal.SIGTERM, signal.SIG_IGN); signal.signal(signal.SIGINT, signal.SIG_IGN)\n"
                "memory = shared_memory.SharedMemory(create=True, size=64)\n"
                "time.sleep(1)\nprint(memory.name, file=open('name', 'w'), end='', flush=True)\ntime.sleep(99)\n");
-    command running = command_start(ARGV("hangguard", "run", "--grace", "0.2", "python3", "job.py"));
+    command running = command_start(argv);
     EVENTUALLY(*file_read("name"));
     const char *segment = text_format("/dev/shm/%s", file_read("name"));
     cr_assert(file_exists(segment));
-    kill(running.pid, SIGTERM);
-    assert_status(command_finish(running), 143);
+    kill(running.pid, signal);
+    assert_status(command_finish(running), status);
     cr_assert_neq(unlink(segment), 0, "the segment was left behind");
     assert_nothing_left();
+}
+
+Test(escapes, pythons_resource_tracker_gets_to_remove_shared_memory)
+{
+    assert_shared_memory_is_removed(ARGV("hangguard", "run", "--grace", "0.2", "python3", "job.py"), SIGTERM, 143);
+}
+
+Test(escapes, it_does_so_under_the_timeout_command_too)
+{
+    assert_shared_memory_is_removed(ARGV("hangguard", "timeout", "-k0.2", "99", "python3", "job.py"), SIGALRM, 137);
 }
 
 Test(escapes, inherited_children_and_their_orphans_are_bystanders)

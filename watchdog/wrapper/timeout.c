@@ -32,7 +32,8 @@ static void signal_announce(const countdown *self, int signal)
     }
 }
 
-/* A signal that is only passed on goes where GNU's would: to the command's group. A timeout's goes to all. */
+/* A signal that is only passed on goes where GNU's would: to the command's group. A timeout's goes to all, but its KILL
+ * is left to the sweep that follows at once, which lets those that clean up after others finish. */
 static void signal_send(countdown *self, int signal)
 {
     signal_announce(self, signal);
@@ -40,7 +41,7 @@ static void signal_send(countdown *self, int signal)
     quarry_init(&tree, self->engine);
     tree.takes_all = true;
     member_join(self->command, &tree.members);
-    if (!self->job->foreground)
+    if (!self->job->foreground && !(self->has_timed_out && signal == SIGKILL))
         quarry_survey(&tree, NULL, NULL);
     bool and_continue = !self->job->foreground && signal != SIGKILL && signal != SIGCONT;
     member *process;
