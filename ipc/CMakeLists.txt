@@ -20,7 +20,7 @@ file(CONFIGURE OUTPUT kernel_ptx.c CONTENT "const char kernel_ptx[] = {${kernel_
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS backend/kernel.ptx)
 
 # Includes point one way: runner and roles, scenarios, handoff, backend, core.
-add_library(stress_parts STATIC
+add_library(hangguard_stress_parts STATIC
     core/board.c core/failure.c core/message.c core/pattern.c core/role.c core/size.c core/tally.c
     backend/arena.c backend/choice.c backend/host.c backend/machine.c backend/pool.c
     backend/cuda_device.c backend/cuda_driver.c backend/cuda_event.c backend/cuda_legacy.c backend/cuda_pool.c
@@ -32,14 +32,14 @@ add_library(stress_parts STATIC
     roles/exporter_main.c roles/worker_main.c
     runner/display.c runner/interrupt.c runner/options.c runner/outcome.c runner/overseer.c runner/runner.c
     runner/settings.c runner/soak.c)
-target_include_directories(stress_parts PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(stress_parts PUBLIC hangguard hangguard::cuda_header hangguard::bsd hangguard::jansson
+target_include_directories(hangguard_stress_parts PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(hangguard_stress_parts PUBLIC hangguard hangguard::cuda_header hangguard::bsd hangguard::jansson
                                           Threads::Threads m ${CMAKE_DL_LIBS})
 
 # libbsd warns unless it is told which of two strnvis() is meant, though neither is used.
-target_compile_definitions(stress_parts PRIVATE LIBBSD_OPENBSD_VIS)
+target_compile_definitions(hangguard_stress_parts PRIVATE LIBBSD_OPENBSD_VIS)
 
 add_executable(hangguard-stress main.c)
-target_link_libraries(hangguard-stress PRIVATE stress_parts)
+target_link_libraries(hangguard-stress PRIVATE hangguard_stress_parts)
 set_target_properties(hangguard-stress PROPERTIES INSTALL_RPATH $ORIGIN/..)
 hangguard_helper(hangguard-stress)

@@ -10,9 +10,9 @@
 #include <math.h>
 #include <stdlib.h>
 
-SANDBOXED_SUITE(stress_parts);
+SANDBOXED_SUITE(hangguard_stress_parts);
 
-Test(stress_parts, sizes_are_read_in_powers_of_1024)
+Test(hangguard_stress_parts, sizes_are_read_in_powers_of_1024)
 {
     static const struct {
         const char *text;
@@ -35,7 +35,7 @@ static uint64_t job_do(void *bytes, uint64_t size, uint64_t expected_key, uint64
     return work.mismatch;
 }
 
-Test(stress_parts, a_label_inside_a_long_line_is_not_taken_for_a_line)
+Test(hangguard_stress_parts, a_label_inside_a_long_line_is_not_taken_for_a_line)
 {
     const char *text = text_format("%-255sVmSize: 1 kB\nVmSize: 2 kB\n", "Name:");
     FILE *stream = fmemopen((char *)text, strlen(text), "r");
@@ -44,7 +44,7 @@ Test(stress_parts, a_label_inside_a_long_line_is_not_taken_for_a_line)
     fclose(stream);
 }
 
-Test(stress_parts, any_changed_byte_is_found_with_its_offset_and_value)
+Test(hangguard_stress_parts, any_changed_byte_is_found_with_its_offset_and_value)
 {
     for (uint64_t size = 1; size <= 70; size++) {
         uint8_t *bytes = sandbox_own(malloc(size));
@@ -58,7 +58,7 @@ Test(stress_parts, any_changed_byte_is_found_with_its_offset_and_value)
     }
 }
 
-Test(stress_parts, data_of_another_seed_round_buffer_generation_or_offset_fails)
+Test(hangguard_stress_parts, data_of_another_seed_round_buffer_generation_or_offset_fails)
 {
     uint8_t bytes[32] = {0};
     cr_assert_neq(job_do(bytes, 16, pattern_key(0, 0, 0, 0), NO_KEY), NO_MISMATCH);
@@ -73,7 +73,7 @@ Test(stress_parts, data_of_another_seed_round_buffer_generation_or_offset_fails)
     }
 }
 
-Test(stress_parts, percentiles_are_within_two_percent_and_unknown_without_data)
+Test(hangguard_stress_parts, percentiles_are_within_two_percent_and_unknown_without_data)
 {
     static tally counts;
     cr_assert(isnan(tally_percentile(&counts, 50)) && isnan(tally_rate(&counts)));
@@ -85,7 +85,7 @@ Test(stress_parts, percentiles_are_within_two_percent_and_unknown_without_data)
     cr_assert_eq(tally_rate(&counts), 1500);
 }
 
-Test(stress_parts, a_gpu_is_present_if_it_has_a_device_file_or_lacks_only_its_driver)
+Test(hangguard_stress_parts, a_gpu_is_present_if_it_has_a_device_file_or_lacks_only_its_driver)
 {
     static const struct {
         const char *change;
@@ -104,7 +104,7 @@ Test(stress_parts, a_gpu_is_present_if_it_has_a_device_file_or_lacks_only_its_dr
     }
 }
 
-Test(stress_parts, verdicts_merge_in_the_documented_order_of_statuses)
+Test(hangguard_stress_parts, verdicts_merge_in_the_documented_order_of_statuses)
 {
     static const hangguard_verdict gravest_first[] = {
         {.exit_status = 122, .reason = HANGGUARD_REASON_UNCLEAN},
@@ -125,7 +125,7 @@ Test(stress_parts, verdicts_merge_in_the_documented_order_of_statuses)
     }
 }
 
-Test(stress_parts, a_trial_passes_only_if_every_witness_agrees)
+Test(hangguard_stress_parts, a_trial_passes_only_if_every_witness_agrees)
 {
     static board shared = {.plan.fault = NO_FAULT, .finished = true};
     const exporter_end clean = {.summary.size = sizeof clean.summary};
