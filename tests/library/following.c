@@ -124,6 +124,18 @@ Test(following, a_sweep_finds_what_a_dying_process_leaves_to_the_host)
     cr_assert_eq(descendants_alive(), 2); /* the keeper and the supervisor */
 }
 
+Test(following, so_it_does_if_a_routine_look_has_seen_that_first)
+{
+    scope_open(OPTIONS(.flags = HANGGUARD_FOLLOW, .grace_s = 2));
+    own_child_start(SHELL("trap 'sleep 600 & exit' TERM; sleep 600 & echo $$ >up; wait"));
+    own_child_start(DEAF); /* so that the first round lasts for several looks */
+    file_await_pid("up");
+    file_await_pid("deaf");
+    int leaked = hangguard_sweep(scope);
+    cr_assert_eq(descendants_alive(), 2);
+    cr_assert_eq(leaked, 4);
+}
+
 Test(following, orphans_are_reaped_and_the_hosts_own_children_never)
 {
     scope_open(OPTIONS(.flags = HANGGUARD_FOLLOW));

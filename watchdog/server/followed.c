@@ -167,7 +167,6 @@ int followed_look(followed *self)
     descendant *next;
     TAILQ_FOREACH (each, &self->all, link)
         each->was_seen = false;
-    self->newcomers = 0;
     self->error = 0;
     /* Once the host is gone, its pid may be a stranger's. */
     int result = proc_stat_refresh(self->host.id, &self->host);
@@ -176,9 +175,7 @@ int followed_look(followed *self)
     TAILQ_FOREACH_SAFE (each, &self->all, link, next)
         forget_if_gone(self, each);
     self->next_look = began + nanos_max(LOOK_INTERVAL, (clock_now() - began) * LOOK_DUTY_DIVISOR);
-    if (result == 0)
-        result = self->error;
-    return result < 0 ? result : (int)self->newcomers;
+    return result < 0 ? result : self->error;
 }
 
 int followed_look_closely(followed *self)
@@ -188,7 +185,9 @@ int followed_look_closely(followed *self)
     TAILQ_FOREACH (each, &self->all, link)
         if (each->kind == KIND_ORDINARY)
             service_recognize(self, each);
-    return result;
+    int newcomers = (int)self->newcomers;
+    self->newcomers = 0;
+    return result < 0 ? result : newcomers;
 }
 
 int followed_start(followed *self, engine *engine, const proc_stat *host)

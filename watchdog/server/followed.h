@@ -19,10 +19,11 @@ typedef struct followed {
 /* What is below the host by now is a bystander. */
 int followed_start(followed *self, engine *engine, const proc_stat *host);
 
-/* Looks below the host. Returns how many live processes became the scope's, or a negative errno. */
+/* Looks below the host. Returns 0 or a negative errno. */
 int followed_look(followed *self);
 
-/* The same before a takedown: it also lets go of the host's services. */
+/* The same before a takedown: it also lets go of the host's services. Returns how many processes have become the
+ * scope's since the last such look, whichever look found them. */
 int followed_look_closely(followed *self);
 
 /* Looks if that is due, and returns when it is due next. */
