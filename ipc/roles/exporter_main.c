@@ -19,8 +19,11 @@ static void stage_reach(board *shared, stage reached)
 
 static int scope_open(board *shared, hangguard_scope **ret_scope)
 {
-    char test[64];
-    snprintf(test, sizeof test, "stress %s", scenarios[shared->plan.scenario]->name);
+    const trial *plan = &shared->plan;
+    char test[96];
+    snprintf(test, sizeof test, "stress %s%s%s", scenarios[plan->scenario]->name,
+             plan->fault == NO_FAULT ? "" : " with the fault ",
+             plan->fault == NO_FAULT ? "" : faults[plan->fault].name);
     hangguard_options options = limits_to_options(&shared->clocks);
     options.test = test;
     options.report = *shared->report ? shared->report : NULL;

@@ -13,6 +13,7 @@ static void planted_check(const char *before, const char *after)
         "-password " SECRET,
         "API_KEY=\"" SECRET "\"",
         "\"password\": \"" SECRET "\"",
+        "\\\"password\\\": \\\"" SECRET "\\\"",
         "Bearer " SECRET,
         "https://me:" SECRET "@host",
     };

@@ -111,6 +111,12 @@ def test_a_hang_reaches_github_and_the_merged_report(suite, workers):
     assert "in test_hangs" in suite.failure("test_it.py::test_hangs")
 
 
+def test_an_xdist_workers_diagnosis_is_of_the_test_and_not_of_its_listening_thread(suite):
+    suite.write("@short\ndef test_waits(): threading.Event().wait()")
+    assert suite.guarded("-n1") == 1
+    assert "waits in futex" in suite.records("hang")[0]["cause"]["text"]
+
+
 def test_a_wait_between_tests_is_on_no_tests_clock(suite):
     suite.write("def pytest_runtest_logfinish(): time.sleep(3)", "conftest.py")
     suite.write("@short\ndef test_quick(): pass")

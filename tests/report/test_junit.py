@@ -42,7 +42,7 @@ def test_a_timeout_has_the_diagnosis_the_stacks_and_the_last_output(here):
     [
         ([], "exit 3", 3, "exited with 3"),
         (["--leaks=fail"], "sleep 600 &", 123, "leaked process"),
-        (["--report=/dev/full"], "true", 125, "lost a report"),
+        (["--report=/dev/full"], "true", 125, "No space left"),
     ],
 )
 def test_each_failure_says_what_it_was(here, options, script, status, words):
@@ -78,13 +78,27 @@ def test_the_file_is_written_when_the_supervisor_is_killed(here):
     wrapper, supervisor = started(here)
     os.kill(supervisor, signal.SIGKILL)
     wrapper.communicate()
-    assert "hangguard itself failed" in failure(here).text
+    assert "the supervisor died of SIGKILL" in failure(here).text
 
 
 def test_until_the_end_the_file_says_unfinished_and_not_what_the_last_run_said(here):
     here.run(*RUN, "true", status=0)
     here.run(*RUN, "cp", "j.xml", "meanwhile.xml", status=0)
     assert here.junit("meanwhile.xml")["job"].find("failure").get("type") == "unfinished"
+
+
+def test_a_run_that_is_refused_does_not_leave_the_last_pass(here):
+    here.run(*RUN, "true", status=0)
+    here.run(*RUN, "--report=/proc/nowhere/r.jsonl", "true", status=125)
+    assert failure(here).get("type") == "unfinished"
+
+
+def test_a_pass_does_not_overwrite_what_another_wrote_meanwhile(here):
+    result = here.run(*RUN, "sh", "-c", "hangguard run --junit=j.xml false || true", status=0)
+    assert here.results() == {"false": ["failure"]}
+    (beside,) = here.folder.glob("j.*.xml")
+    assert here.results(beside) == {"job": []}
+    assert beside.name in result.stderr
 
 
 def test_a_job_may_remove_the_folder(here):
@@ -165,7 +179,7 @@ def test_the_file_of_a_killed_stress_run_is_finished_by_its_supervisor(here):
     stress.kill()
     stress.communicate()
     deadline = time.monotonic() + 60
-    while "its host died" not in (here.folder / "j.xml").read_text():
+    while "the guarded process died" not in (here.folder / "j.xml").read_text():
         assert time.monotonic() < deadline
         time.sleep(0.01)
     assert here.results() == {"stress": ["failure"]}

@@ -13,20 +13,26 @@ MPI_ENVIRONMENT = {"OMPI_MCA_btl_vader_single_copy_mechanism": "none", "OMPI_MCA
 
 @pytest.mark.xdist_group("mpi")
 @pytest.mark.parametrize(
-    ("mode", "status", "why"),
+    ("mode", "why"),
     [
-        ("sleep", 124, "not in a call that waits for other ranks; ranks 0, 1 and 3 wait in MPI_Barrier"),
-        ("spin", 124, "not in a call that waits for other ranks; ranks 0, 1 and 3 wait in MPI_Barrier"),
-        ("receive", 124, "hung in another place than most; ranks 0, 1 and 3 wait in MPI_Barrier"),
-        ("crash", 137, "failed before any other, with status 137"),
+        ("sleep", "not in a call that waits for other ranks; ranks 0, 1 and 3 wait in MPI_Barrier"),
+        ("spin", "not in a call that waits for other ranks; ranks 0, 1 and 3 wait in MPI_Barrier"),
+        ("receive", "hung in another place than most; ranks 0, 1 and 3 wait in MPI_Barrier"),
+        ("finalize", "hung in another place than most; ranks 0, 1 and 3 wait in MPI_Finalize"),
+        ("crash", "failed before any other, with status 137"),
     ],
     ids=lambda value: str(value)[:7],
 )
-def test_the_report_of_a_real_mpi_job_points_at_the_rank_that_the_others_wait_for(here, mode, status, why):
+def test_the_report_of_a_real_mpi_job_points_at_the_rank_that_the_others_wait_for(here, mode, why):
     if not (here.build / "tests/fixtures/mpi_job").exists():
         pytest.skip("this build found no MPI")
-    guard = ("hangguard", "run", "--timeout=8", "--evidence=10", "--report=out/rank-%r.jsonl")
-    here.run(*MPIRUN, "-n", "4", *guard, "mpi_job", mode, env=MPI_ENVIRONMENT, status=status)
+    guard = ("hangguard", "run", "--timeout=6", "--evidence=5", "--report=out/rank-%r.jsonl")
+    # mpirun 4.1 itself may crash or hang when its ranks are ended, so it has a guard too, and any failure will do.
+    launch = here.start(
+        "hangguard", "run", "--timeout=40", *MPIRUN, "-n", "4", *guard, "mpi_job", mode, env=MPI_ENVIRONMENT
+    )
+    launch.communicate()
+    assert launch.returncode != 0
     assert sorted(path.name for path in here.folder.glob("out/*")) == [f"rank-{rank}.jsonl" for rank in range(4)]
     text = here.hangguard("report", "--junit=j.xml", "out", status=1).stdout
     assert f"look at rank 2 on {socket.gethostname()}: {why}\n" in text
@@ -37,7 +43,7 @@ def test_a_rank_that_times_out_waits_for_its_peers_to_take_their_evidence(here):
     here.guard("exec sleep 600", "--timeout=0.1", env={"RANK": "1", "WORLD_SIZE": "2"}, status=124)
     _, hang, end, summary = map(json.loads, (here.folder / "r.jsonl").read_text().splitlines())
     assert (hang["event"], summary["rank"], summary["ranks"]) == ("hang", 1, 2)
-    assert end["wall_s"] > 1
+    assert end["wall_s"] > 2
 
 
 def rank(number, story, at=0.0):
@@ -52,6 +58,8 @@ def rank(number, story, at=0.0):
     hang = {
         "mpi": {"kind": "spinning", "function": f"PMPI_{detail}"},
         "torch": {"function": detail, "file": "/lib/torch/distributed/distributed_c10d.py"},
+        "c10d": {"function": "c10d::Work::wait"},
+        "no-py-spy": {"fingerprint": detail, "evidence": {"error": "the inspector was not done"}},
         "stopped": {"kind": "stopped"},
         "blind": {"function": None, "fingerprint": detail},
         "hung": {"fingerprint": detail},
@@ -64,6 +72,9 @@ def rank(number, story, at=0.0):
     [
         ("mpi Allreduce", "hung a", [2], "not in a call that waits for other ranks; ranks 0, 1 and 3 wait in MPI_All"),
         ("torch barrier", "hung a", [2], "wait in torch.distributed.barrier"),
+        ("c10d", "no-py-spy a", [2], "not in a call that waits for other ranks; ranks 0, 1 and 3 wait in torch.dist"),
+        ("no-py-spy a", "torch barrier", [2], "another place than most"),
+        ("cancelled", "passed 1", [2], "finished, and then the others were cancelled"),
         ("hung a", "hung b", [2], "another place than most"),
         ("blind a", "blind b", [2], "another place than most"),
         ("hung a", "stopped", [2], "stopped, deadlocked"),
@@ -72,9 +83,9 @@ def rank(number, story, at=0.0):
         ("mpi Barrier", "missing", [2], "no records, while others hung"),
         ("mpi Barrier", "unfinished", [2], "no summary"),
         ("mpi Barrier", "cancelled", [2], "no hang of its own"),
-        ("cancelled", "hung a", [2], "hung, while the others did not"),
-        ("passed", "hung a", [2], "hung, while the others did not"),
-        ("failed 40", "hung a", [2], "hung, while the others did not"),
+        ("cancelled", "hung a", [2], "so it may only have waited"),
+        ("passed", "hung a", [2], "hung, while the others passed"),
+        ("failed 40", "hung a", [2], "timed out first"),
         ("passed", "failed", [2], "failed, while the others passed"),
         ("cancelled", "mpi Recv", [], "ended before they had any evidence; rank 2 waits in MPI_Recv"),
         ("hung a", "hung a", [], "all ranks hung alike"),
@@ -85,7 +96,7 @@ def rank(number, story, at=0.0):
 )
 def test_each_kind_of_trouble_points_at_its_rank_or_at_none(here, others, second, suspects, why):
     here.write(record for number in range(4) for record in rank(number, second if number == 2 else others))
-    look_at = here.digest(status=int(second != "passed"))["look_at"]
+    look_at = here.digest(status=int(others != second or second != "passed"))["look_at"]
     assert [item["ranks"] for item in look_at] == ([] if suspects is None else [suspects])
     assert not why or why in look_at[0]["why"]
 
@@ -104,11 +115,31 @@ def test_launches_that_are_appended_to_the_same_files_are_judged_one_by_one(here
     assert [(item["ranks"], item["host"], item["count"]) for item in look_at] == [([1], "node1", 2), ([3], "node3", 1)]
 
 
+def test_launches_that_their_launcher_names_are_told_apart_however_close(here):
+    for launch, culprit in ("a", 2), ("b", 1):
+        for number in range(4):
+            launcher = {"RANK": str(number), "WORLD_SIZE": "4", "TORCHELASTIC_RUN_ID": launch}
+            here.guard(f"exit {int(number == culprit)}", env=launcher, status=int(number == culprit))
+    assert sorted(item["ranks"] for item in here.digest(status=1)["look_at"]) == [[1], [2]]
+
+
+def test_a_hang_that_a_retry_made_good_points_at_no_rank(here):
+    retried = Scope(rank=1).start().hang()
+    retried.common["attempt"] = 2
+    here.write(rank(0, "passed") + retried.start().exit().end(flaky=True) + rank(2, "hung a") + rank(3, "passed"))
+    assert [item["ranks"] for item in here.digest(status=1)["look_at"]] == [[2]]
+
+
+def test_ranks_that_left_no_records_are_named_even_if_the_rest_passed(here):
+    here.write(rank(2, "passed"))
+    assert "no records of ranks 0, 1 and 3, of 4" in here.hangguard("report", "r.jsonl", status=0).stdout
+
+
 def test_placeholders_are_replaced_and_a_name_stays_in_its_folder(here):
-    paths = ("--report=%r/%h/%n-%p-%%-%2F%.jsonl", "--junit=%r/%n.xml", "--name=../a b --token=abc")
+    paths = ("--report=%r/%h/%n-%p-%%-%2F%.jsonl", "--junit=%r/%n.xml", "--name=../é b --token=abc")
     guard = here.start("hangguard", "run", *paths, "true", env={"SLURM_PROCID": "12"})
     assert guard.communicate() == (b"", b"")
-    name = "_._a_b_--token____"
+    name = "_._é_b_--token____"
     made = {str(path.relative_to(here.folder)) for path in here.folder.rglob("*.*") if path.is_file()}
     assert made == {f"12/{socket.gethostname()}/{name}-{guard.pid}-%-%2F%.jsonl", f"12/{name}.xml"}
 

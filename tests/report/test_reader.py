@@ -25,7 +25,6 @@ VARIANTS = {
     "blank lines": lambda data: b"\n" + data.replace(b"\n", b"\n \t\r\n\n"),
     "no last newline": lambda data: data.rstrip(),
     "joined without a newline": lambda data: data.replace(b"\n", b"", 1),
-    "zeros after a crash": lambda data: data + bytes(5000),
     "spaces and sorted keys": lambda data: rewritten(data, dict, sort_keys=True),
     "whole numbers with a point": lambda data: b"".join(
         json.dumps(json.loads(line, parse_int=float)).encode() + b"\n" for line in data.splitlines()
@@ -74,6 +73,17 @@ def test_a_cut_line_that_the_next_run_has_ended_is_still_only_a_cut(here):
     here.guard("true", status=0)
     digest = here.digest(status=1)
     assert (digest["runs"]["passed"], digest["runs"]["unfinished"], digest["damage"]) == (1, 1, [])
+
+
+@pytest.mark.parametrize("more", [False, True])
+def test_zeros_that_a_crash_left_are_records_that_were_lost(here, more):
+    here.write(passed())
+    with (here.folder / "r.jsonl").open("ab") as report:
+        report.write(bytes(5000))
+    if more:
+        here.guard("true", status=0)
+    digest = here.digest(status=1)
+    assert (digest["runs"]["passed"], digest["runs"]["unfinished"], digest["damage"]) == (1 + more, 1, [])
 
 
 def test_a_record_that_follows_straight_on_a_cut_one_is_read(here, clean):
@@ -155,10 +165,12 @@ def test_folders_and_standard_input_are_read_and_each_file_once(here):
 
 
 def test_a_report_is_never_overwritten_by_an_output(here, clean):
+    clean = b"\xef\xbb\xbf\r\n\r\n\r\n" + clean
+    (here.folder / "r.jsonl").write_bytes(clean)
     assert "holds records" in here.hangguard("report", "--html", "r.jsonl", "r.jsonl", status=125).stderr
     assert "holds records" in here.hangguard("run", "--junit=r.jsonl", "true", status=125).stderr
     assert (here.folder / "r.jsonl").read_bytes() == clean
-    assert "same file" in here.hangguard("report", "--html=x", "--junit=x", "r.jsonl", status=125).stderr
+    assert "same file" in here.hangguard("report", "--html=x", "--junit=./x", "r.jsonl", status=125).stderr
 
 
 def test_an_output_that_is_lost_is_no_pass(here):

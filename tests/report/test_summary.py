@@ -1,5 +1,7 @@
 """What `hangguard report` makes of the runs."""
 
+import re
+
 import pytest
 from made_up import Scope, hung, passed
 
@@ -36,7 +38,7 @@ def test_hangs_are_grouped_by_test_and_fingerprint_the_most_frequent_first(here)
         scope = Scope()
         for test, fingerprint in ("a", {0: "one", 1: "two", 2: "two"}.get(run)), ("b", {3: "two"}.get(run)):
             if fingerprint:
-                scope.hang(fingerprint, test=test).hang(fingerprint, test=test, layer="outer")
+                scope.hang(fingerprint, test=test).hang("fewer", test=test, layer="outer")
             scope.add("test", test=test, outcome="timed_out" if fingerprint else "passed", wall_s=1, timeout_s=9)
         records += scope.end("timed_out" if run < 4 else "passed")
     here.write(records)
@@ -75,7 +77,8 @@ def test_an_observed_hang_is_shown_and_changes_no_status(here):
 def test_the_closest_to_their_limit_come_first_each_once_and_no_timeouts(here):
     records = [record for number in range(15) for record in passed(f"job {number}", wall_s=number)]
     records += passed("job 3", wall_s=27) + passed("job 3", wall_s=20) + hung("hung")
-    records += Scope("renewed").start().exit(100, renewed=True).end() + Scope("unlimited").start(None).exit(99).end()
+    records += passed("paused", wall_s=31)
+    records += Scope("renewed").start().exit(29, renewed=True).end() + Scope("unlimited").start(None).exit(99).end()
     records += Scope().add("test", test="a test", outcome="passed", wall_s=4, timeout_s=5).end()
     here.write(records)
     closest = here.digest(status=1)["closest"]
@@ -97,6 +100,16 @@ def test_a_leak_that_was_kept_and_ended_later_counts_once(here):
     scope = Scope().add("leak", test="t", process="p", pid=9, name="server", action="kept")
     here.write(scope.exit(process="p", name="server", outcome="leaked").end())
     assert fields(here.digest(status=0)["leaks"], "name", "process", "count") == [("t", "server", 1)]
+
+
+def test_what_failed_is_named(here):
+    here.hangguard(*STRESS, "--fault=corrupt", "--report=stress.jsonl", status=1)
+    scope = Scope().add("test", test="test_wrong", outcome="failed")
+    here.write(scope.end("failed", exit_status=None, test="test_crash", leaked=3))
+    text = here.hangguard("report", ".", status=1).stdout
+    assert re.search(r"pool: .*offset", text)
+    for part in "test_wrong: failed", "the guarded process died, or left its guard open, in test_crash", "leaked proc":
+        assert part in text
 
 
 def test_a_long_list_is_cut_in_the_text_only(here):

@@ -35,6 +35,7 @@ Test(secrets, values_in_text_are_masked)
         {"--env=GITHUB_TOKEN=abc", "--env=GITHUB_TOKEN=***"},
         {"--auth Bearer abc x", "--auth *** *** x"},
         {"Authorization=Bearer abc", "Authorization=*** ***"},
+        {"curl -d \"{\\\"token\\\": \\\"a b\\\"}\" x", "curl -d \"{\\\"token\\\": ***\" x"},
         {"echo key: a; t --token=\"abc\" x", "echo key: *** x"},
         {"--token=\"never closed", "--token=*** closed"},
     };

@@ -104,10 +104,10 @@ static int report_main(int argc, char **argv)
     int first = options_parse(&report_subcommand, argc, argv, &chosen);
     if (first == argc)
         return usage_error("no report given; see 'hangguard report --help'");
-    if (*chosen.junit.path && strcmp(chosen.junit.path, chosen.html.path) == 0)
-        return usage_error("--junit and --html name the same file");
     if (document_prepare(&chosen.junit) || document_prepare(&chosen.html))
         return HANGGUARD_STATUS_WATCHDOG;
+    if (chosen.junit.stream < 0 && chosen.junit.device == chosen.html.device && chosen.junit.inode == chosen.html.inode)
+        return usage_error("--junit and --html name the same file");
 
     json_set_alloc_funcs(allocate_or_exit, free);
     digester *reading =

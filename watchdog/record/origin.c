@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 #include "base/cleanup.h"
+#include "base/hash.h"
 #include "text/secrets.h"
 
 #include <bsd/stdlib.h>
@@ -14,12 +15,13 @@
 static const struct launcher {
     const char *rank;
     const char *ranks;
+    const char *launch[2];
 } launchers[] = {
-    {"RANK", "WORLD_SIZE"},
-    {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
-    {"PMIX_RANK", "SLURM_STEP_NUM_TASKS"}, /* PMIx has no variable for the size */
-    {"PMI_RANK", "PMI_SIZE"},
-    {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"},
+    {"RANK", "WORLD_SIZE", {"TORCHELASTIC_RUN_ID"}},
+    {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", {"PMIX_NAMESPACE"}},
+    {"PMIX_RANK", "SLURM_STEP_NUM_TASKS", {"PMIX_NAMESPACE"}}, /* PMIx has no variable for the size */
+    {"PMI_RANK", "PMI_SIZE", {NULL}},
+    {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS", {"SLURM_JOB_ID", "SLURM_STEP_ID"}},
 };
 
 /* Negative if it is not set to one. */
@@ -38,6 +40,15 @@ static void rank_find(record_origin *origin)
         found++;
     int ranks = count_from_variable(found->ranks);
     origin->ranks = origin->rank >= 0 && ranks > origin->rank ? ranks : -1;
+
+    /* A hash, since the environment is not recorded. */
+    hash sum = HASH_START;
+    for (size_t i = 0; i < ARRAY_LENGTH(found->launch) && found->launch[i] && origin->rank >= 0; i++) {
+        const char *value = getenv(found->launch[i]);
+        sum = value ? hash_text(sum, value) : sum;
+    }
+    if (sum != HASH_START)
+        snprintf(origin->launch, sizeof origin->launch, "%016" PRIx64, sum);
 }
 
 void record_origin_init(record_origin *ret_origin, const char *name, pid_t pid)

@@ -14,10 +14,11 @@ typedef struct record_origin {
     char scope[17];
     char parent_scope[65]; /* "" if there is none */
     char host[HOST_NAME_MAX + 1];
-    char name[128]; /* with secrets masked */
-    pid_t pid;      /* of the wrapper, or of a library's host */
-    int rank;       /* negative if there is none */
-    int ranks;      /* how many its launcher started; negative if that is not known */
+    char name[128];  /* with secrets masked */
+    pid_t pid;       /* of the wrapper, or of a library's host */
+    int rank;        /* negative if there is none */
+    int ranks;       /* how many its launcher started; negative if that is not known */
+    char launch[17]; /* equal for the ranks of one launch; "" if that is not known */
     nanos opened;
 } record_origin;
 

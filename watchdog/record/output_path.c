@@ -18,7 +18,7 @@ static path_part part_from_name(const char *name)
     path_part part;
     strlcpy(part.text, *name ? name : "_", sizeof part.text);
     for (char *at = part.text; *at; at++)
-        if (!isalnum((unsigned char)*at) && (at == part.text || !strchr(".-+", *at)))
+        if (isascii((unsigned char)*at) && !isalnum((unsigned char)*at) && (at == part.text || !strchr(".-+", *at)))
             *at = '_';
     return part;
 }

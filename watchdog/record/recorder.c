@@ -97,11 +97,12 @@ char *record_to_line(json_t *record)
 json_t *recorder_compose(const recorder *writer, const char *event, json_t *fields)
 {
     const record_origin *origin = writer->origin;
-    json_auto_t *record = json_pack("{si so so ss so sI so so}", "schema", RECORD_SCHEMA, "event",
-                                    json_user_text(event), "time", json_time_now(), "scope", origin->scope,
-                                    "parent_scope", json_user_text(*origin->parent_scope ? origin->parent_scope : NULL),
-                                    "seq", (json_int_t)*writer->last_seq + 1, "host", json_user_text(origin->host),
-                                    "rank", json_known_integer(origin->rank));
+    json_auto_t *record =
+        json_pack("{si so so ss so sI so so ss*}", "schema", RECORD_SCHEMA, "event", json_user_text(event), "time",
+                  json_time_now(), "scope", origin->scope, "parent_scope",
+                  json_user_text(*origin->parent_scope ? origin->parent_scope : NULL), "seq",
+                  (json_int_t)*writer->last_seq + 1, "host", json_user_text(origin->host), "rank",
+                  json_known_integer(origin->rank), "launch", *origin->launch ? origin->launch : NULL);
     json_auto_t *defaults = json_pack("{si so}", "attempt", writer->attempt, "test", json_user_text(writer->test));
     bool whole = json_object_update(defaults, fields) == 0 && json_object_update_missing(record, defaults) == 0;
     return whole ? json_incref(record) : NULL;

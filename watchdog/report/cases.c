@@ -46,9 +46,10 @@ static json_t *case_make(run *source, const char *name, const char *result, cons
 {
     /* A hang's cause says more than that there was one. */
     const char *cause = text_at(run_notes(source, "cases"), "hang");
-    json_t *words = json_sprintf("%s%s%s", message, *cause ? ": " : "", cause);
-    return json_pack("{ss ss so so so}", "name", name, "result", result, "message", words, "wall_s",
-                     json_known_real(wall_s), "text", story_take(source));
+    phrase words = {""};
+    phrase_add(&words, "%s%s%s", message, *cause ? ": " : "", cause);
+    return json_pack("{ss ss so so so}", "name", name, "result", result, "message", json_from_bytes(words.text),
+                     "wall_s", json_known_real(wall_s), "text", story_take(source));
 }
 
 static void test_take(run *source, const json_t *record)

@@ -8,36 +8,59 @@
 #include <bsd/string.h>
 #include <math.h>
 
-/* More than any launcher starts; a record may claim any number. */
-#define MAX_RANKS (1 << 20)
+#define TORCH "torch.distributed"
 
-/* The outermost call of MPI or torch.distributed, which is the one that the program made. */
-static void call_find(rank_result *result, const json_t *hang, const json_t *thread)
+/* A public function that ends in a tail call leaves no frame, but its library does. Each of these libraries has threads
+ * of its own that are always in it, so that says something only of the main thread. */
+static const char *call_of_frame(const json_t *frame, bool is_main_thread)
+{
+    const char *function = text_at(frame, "function");
+    const char *public = function + text_starts_with(function, "PMPI_");
+    if (text_starts_with(public, "MPI_"))
+        return public;
+    if (text_starts_with(function, is_main_thread ? "c10d::" : "c10d::Reducer::"))
+        return TORCH;
+    if (!is_main_thread || !text_starts_with(path_last_part(text_at(frame, "module")), "libmpi"))
+        return NULL;
+    return strcasestr(function, "finalize") ? "MPI_Finalize" : "MPI";
+}
+
+/* The outermost call that waits for other ranks, which is the one that the program made. */
+static void call_find(rank_result *result, const json_t *hang, const json_t *thread, bool is_main_thread)
 {
     size_t index;
     json_t *frame;
     json_array_foreach (thread_frames(hang, thread, "stack"), index, frame) {
-        const char *function = text_at(frame, "function");
-        function += text_starts_with(function, "PMPI_");
-        if (text_starts_with(function, "MPI_"))
-            strlcpy(result->call, function, sizeof result->call);
+        const char *call = call_of_frame(frame, is_main_thread);
+        if (call && !(*result->call && strcmp(call, "MPI") == 0))
+            strlcpy(result->call, call, sizeof result->call);
     }
-    json_array_foreach (thread_frames(hang, thread, "python_stack"), index, frame)
-        if (strcmp(path_last_part(text_at(frame, "file")), "distributed_c10d.py") == 0)
-            snprintf(result->call, sizeof result->call, "torch.distributed.%s", text_at(frame, "function"));
+    json_array_foreach (thread_frames(hang, thread, "python_stack"), index, frame) {
+        if (strcmp(path_last_part(text_at(frame, "file")), "distributed_c10d.py") != 0)
+            continue;
+        result->needs_python_stacks |= !*result->call;
+        snprintf(result->call, sizeof result->call, TORCH ".%s", text_at(frame, "function"));
+    }
 }
 
 void rank_result_take_hang(rank_result *result, const json_t *hang)
 {
+    const json_t *processes = json_object_get(hang, "processes");
     result->fate = RANK_HUNG;
-    result->has_stacks = json_array_size(json_object_get(hang, "stacks")) > 0;
+    result->has_stacks = json_array_size(processes) > 0;
+    result->has_python_stacks = !*text_at(json_object_get(hang, "evidence"), "error");
     strlcpy(result->kind, text_at(json_object_get(hang, "cause"), "kind"), sizeof result->kind);
     strlcpy(result->fingerprint, text_at(hang, "fingerprint"), sizeof result->fingerprint);
     size_t process_index, thread_index;
     json_t *process, *thread;
-    json_array_foreach (json_object_get(hang, "processes"), process_index, process)
-        json_array_foreach (json_object_get(process, "threads"), thread_index, thread)
-            call_find(result, hang, thread);
+    json_array_foreach (processes, process_index, process) {
+        const json_t *threads = json_object_get(process, "threads"), *first = json_array_get(threads, 0);
+        result->has_stacks &= thread_frames(hang, first, "stack") || thread_frames(hang, first, "python_stack") ||
+                              text_at_is(process, "state", "exited") || text_at_is(process, "state", "zombie");
+        result->has_python_stacks &= !*text_at(process, "python_error");
+        json_array_foreach (threads, thread_index, thread)
+            call_find(result, hang, thread, thread == first);
+    }
 }
 
 typedef struct launch {
@@ -67,6 +90,8 @@ static json_t *ranks_where(const launch *job, rank_test *test)
 /* MPI spins while it waits, and a fingerprint leaves out where a busy thread is. */
 static const char *likeness_of(const rank_result *result)
 {
+    if (text_starts_with(result->call, TORCH)) /* which function is known only of some */
+        return TORCH;
     return *result->call ? result->call : *result->fingerprint ? result->fingerprint : result->kind;
 }
 
@@ -84,7 +109,8 @@ static bool is_stuck_by_itself(const launch *job, const rank_result *result)
 
 static bool is_awaited(const launch *job, const rank_result *result)
 {
-    return job->waiter && result->has_stacks && !*result->call;
+    return job->waiter && !*result->call && result->has_stacks &&
+           (result->has_python_stacks || !job->waiter->needs_python_stacks);
 }
 
 static bool is_unfinished(const launch *job, const rank_result *result)
@@ -109,6 +135,11 @@ static bool has_hung_alone(const launch *job, const rank_result *result)
     return result->fate == RANK_HUNG && !job->waiter && job->with_fate[RANK_HUNG] * 2 <= job->size;
 }
 
+static bool has_outlasted_passes(const launch *job, const rank_result *result)
+{
+    return has_hung_alone(job, result) && job->with_fate[RANK_HUNG] == job->count;
+}
+
 static bool has_failed_alone(const launch *job, const rank_result *result)
 {
     return result->fate == RANK_FAILED && job->with_fate[RANK_HUNG] == 0;
@@ -126,7 +157,9 @@ static const struct rule {
     {is_odd, "hung in another place than most"},
     {NULL, NULL},
     {is_last_candidate, "ended with no hang of its own, while most ranks hung"},
-    {has_hung_alone, "hung, while the others did not"},
+    {has_outlasted_passes, "hung, while the others passed"},
+    {has_hung_alone,
+     "timed out first; the others were ended with no evidence, so it may only have waited for one of them"},
     {has_failed_alone, "failed, while the others passed"},
 };
 
@@ -174,7 +207,7 @@ static void absent_find(launch *job, const json_t *seen)
 
 static bool waits_like_waiter(const launch *job, const rank_result *result)
 {
-    return strcmp(result->call, job->waiter->call) == 0;
+    return *result->call && strcmp(likeness_of(result), likeness_of(job->waiter)) == 0;
 }
 
 static json_t *verdict_make(const launch *job, json_t *ranks, const char *why)
@@ -213,6 +246,8 @@ json_t *culprit_find(const rank_result *results, size_t count, const json_t *see
             return verdict_make(
                 &job, absent, job.has_absent_report ? "finished, while others hung" : "no records, while others hung");
     }
+    if (job.with_fate[RANK_CANCELLED] == count && job.has_absent_report && json_array_size(absent) < count)
+        return verdict_make(&job, absent, "finished, and then the others were cancelled");
     if (hung == 0 || job.size < 2)
         return NULL;
     return verdict_make(&job, none,

@@ -5,6 +5,9 @@
 #include <jansson.h>
 #include <stdbool.h>
 
+/* More than any launcher starts; a record may claim any number. */
+#define MAX_RANKS (1 << 20)
+
 typedef enum rank_fate {
     RANK_CANCELLED,
     RANK_UNFINISHED,
@@ -16,13 +19,16 @@ typedef enum rank_fate {
 typedef struct rank_result {
     int rank;
     int ranks; /* negative if it is not known */
+    char launch[17];
     rank_fate fate;
     int exit_status;
     double began;
     double ended;
     /* If it hung: */
     double hung_at;
-    bool has_stacks;
+    bool has_stacks;          /* of each process's main thread */
+    bool has_python_stacks;   /* where there are any to have */
+    bool needs_python_stacks; /* to show its call */
     char kind[16];
     char fingerprint[24];
     char call[56]; /* in which it waits for other ranks, or "" */

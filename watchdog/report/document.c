@@ -21,9 +21,19 @@ typedef struct chore {
 static bool holds_records(int fd)
 {
     AUTO_CLOSE int readable = descriptor_reopen(fd, O_RDONLY);
-    char start[256];
-    ssize_t length = read(readable, start, sizeof start);
-    return length > 0 && memchr(start, '{', 4) && !memchr(start, '<', 4);
+    char start[4096];
+    ssize_t length = read(readable, start, sizeof start - 1);
+    start[length > 0 ? length : 0] = '\0';
+    return start[strspn(start, "\xef\xbb\xbf \t\r\n")] == '{';
+}
+
+static bool is_anothers(int fd, const char *signature)
+{
+    AUTO_CLOSE int readable = descriptor_reopen(fd, O_RDONLY);
+    off_t size = lseek(readable, 0, SEEK_END), length = (off_t)strlen(signature);
+    char end[sizeof((document *)0)->signature] = "";
+    return size > 0 && length > 0 &&
+           (pread(readable, end, (size_t)length, size - length) < 0 || strcmp(end, signature) != 0);
 }
 
 static void *chore_open(void *argument)
@@ -35,6 +45,8 @@ static void *chore_open(void *argument)
         self->result = fd < 0 ? fd : -errno;
         return NULL;
     }
+    self->file.device = file.st_dev;
+    self->file.inode = file.st_ino;
     int standard = output_standard_stream(&file);
     if (!S_ISREG(file.st_mode))
         self->file.stream = fd_take(&fd);
@@ -64,6 +76,8 @@ static int file_write(const chore *self)
     AUTO_CLOSE int fd = output_path_open(self->file.path);
     if (fd < 0)
         return fd;
+    if (is_anothers(fd, self->file.signature))
+        return -EBUSY;
     if (!self->max_bytes && ftruncate(fd, 0) < 0)
         return -errno;
     off_t size = lseek(fd, 0, SEEK_END);
@@ -94,7 +108,7 @@ static int chore_run(void *(*run)(void *), document *file, const char *text, siz
     bool is_abandoned = result == -ETIMEDOUT;
     if (result == 0) {
         result = self->result;
-        file->stream = self->file.stream;
+        *file = self->file;
     }
     if (!is_abandoned)
         free(self);

@@ -6,12 +6,18 @@
 #include "hangguard.h"
 
 #include <limits.h>
+#include <stdbool.h>
+#include <sys/stat.h>
 
 typedef struct document {
     char path[PATH_MAX];
     /* A pipe, a device or our own output stays open, and can take one text. A plain file is opened anew for each, since
      * the job may have removed its folder; this is then -1. */
     int stream;
+    dev_t device; /* of a plain file, when it was first opened */
+    ino_t inode;
+    /* Unless it is "", a plain file that ends otherwise is another writer's, and a write gives -EBUSY. */
+    char signature[64];
 } document;
 
 /* Makes sure that `path` can be written, and that it holds no records. These return 0 or a negative errno. */

@@ -10,6 +10,7 @@
 
 typedef enum kind {
     NOT_PASSED,
+    FAILED_TESTS,
     HANGS,
     UNCLEAN,
     LEAKS,
@@ -17,7 +18,7 @@ typedef enum kind {
     KIND_COUNT,
 } kind;
 
-static const char *const kind_keys[KIND_COUNT] = {"not_passed", "hangs", "unclean", "leaks", "flaky"};
+static const char *const kind_keys[KIND_COUNT] = {"not_passed", "failed_tests", "hangs", "unclean", "leaks", "flaky"};
 
 typedef struct findings {
     json_t *runs;
@@ -52,11 +53,12 @@ static void hang_take(findings *self, run *source, const json_t *hang)
     json_auto_t *identity =
         json_pack("{ss ss? ss? sb}", "name", run_subject(source, hang), "fingerprint", known_text(hang, "fingerprint"),
                   "kind", known_text(cause, "kind"), "observed", true_at(hang, "observed"));
-    /* What the child timeout could not end, the outer guard finds again. */
+    /* What the child timeout could not end, the outer guard finds again, though perhaps with fewer processes. */
     json_t *notes = run_notes(source, "findings");
-    if (text_at_is(hang, "layer", "outer") && json_equal(json_object_get(notes, "hang"), identity))
+    if (text_at_is(hang, "layer", "outer") && *text_at(hang, "test") &&
+        text_at_is(notes, "hung", text_at(hang, "test")))
         return;
-    json_object_set(notes, "hang", identity);
+    json_object_set_new(notes, "hung", json_string(text_at(hang, "test")));
 
     json_t *group = group_count(self->groups[HANGS], json_copy(identity), source);
     if (integer_at(group, "count") > 1)
@@ -73,6 +75,7 @@ static void hang_take(findings *self, run *source, const json_t *hang)
 /* A leak that was kept, and ended later, has two records. */
 static void leak_take(findings *self, run *source, const json_t *record, bool is_ended)
 {
+    json_object_set(run_notes(source, "findings"), "names_leaks", json_true());
     json_t *kept = run_notes(source, "findings: kept leaks");
     if (is_ended && json_object_del(kept, text_at(record, "process")) == 0)
         return;
@@ -92,6 +95,27 @@ static void unclean_take(findings *self, const run *source, const json_t *record
         source);
 }
 
+static void test_take(findings *self, run *source, const json_t *test)
+{
+    const char *name = run_subject(source, test);
+    census_add(self->attempts, name);
+    json_object_del(run_notes(source, "findings"), "hung");
+    if (text_at_is(test, "outcome", "passed") && integer_at(test, "attempt") > 1)
+        group_count(self->groups[FLAKY], json_pack("{ss}", "name", name), source);
+    else if (text_at_is(test, "outcome", "failed"))
+        group_count(self->groups[FAILED_TESTS], json_pack("{ss sn}", "name", name, "reason"), source);
+}
+
+static void scenario_take(findings *self, run *source, const json_t *scenario)
+{
+    json_object_set(run_notes(source, "findings"), "names_leaks", json_true()); /* its parts do */
+    if (!true_at(scenario, "expected") && !text_at_is(scenario, "result", "passed") &&
+        !text_at_is(scenario, "result", "skipped"))
+        group_count(self->groups[FAILED_TESTS],
+                    json_pack("{ss ss?}", "name", text_at(scenario, "name"), "reason", known_text(scenario, "reason")),
+                    source);
+}
+
 static void findings_take(void *state, run *source, json_t *record)
 {
     findings *self = state;
@@ -101,9 +125,9 @@ static void findings_take(void *state, run *source, json_t *record)
     } else if (strcmp(event, "start") == 0 && !*text_at(record, "test")) {
         census_add(self->attempts, text_at(record, "name"));
     } else if (strcmp(event, "test") == 0) {
-        census_add(self->attempts, run_subject(source, record));
-        if (text_at_is(record, "outcome", "passed") && integer_at(record, "attempt") > 1)
-            group_count(self->groups[FLAKY], json_pack("{ss}", "name", run_subject(source, record)), source);
+        test_take(self, source, record);
+    } else if (strcmp(event, "scenario") == 0) {
+        scenario_take(self, source, record);
     } else if (strcmp(event, "summary") == 0 && *text_at(record, "test") && !source->has_tests) {
         census_add(self->attempts, text_at(record, "test"));
     } else if (strcmp(event, "leak") == 0 || (strcmp(event, "exit") == 0 && text_at_is(record, "outcome", "leaked"))) {
@@ -124,14 +148,16 @@ static void findings_conclude(void *state, run *ended, run *whole)
     const char *const counted[] = {"total", run_outcome(ended)};
     for (size_t i = 0; i < ARRAY_LENGTH(counted); i++)
         json_integer_set(json_object_get(self->runs, counted[i]), integer_at(self->runs, counted[i]) + 1);
+    if (integer_at(ended->summary, "leaked") > 0 && !true_at(run_notes(ended, "findings"), "names_leaks"))
+        group_count(self->groups[LEAKS], json_pack("{ss sn sn}", "name", run_name(ended), "process", "ended"), ended);
     if (true_at(ended->summary, "flaky"))
         group_count(self->groups[FLAKY], json_pack("{ss}", "name", run_name(ended)), ended);
     if (!run_has_passed(ended))
         group_count(self->groups[NOT_PASSED],
-                    json_pack("{ss ss ss? so ss}", "name", run_name(ended), "outcome", run_outcome(ended), "reason",
+                    json_pack("{ss ss ss? so so}", "name", run_name(ended), "outcome", run_outcome(ended), "reason",
                               known_text(ended->summary, "reason"), "exit_status",
                               json_known_integer(integer_at(ended->summary, "exit_status")), "text",
-                              run_verdict(ended).text),
+                              json_from_bytes(run_verdict(ended).text)),
                     ended);
 }
 

@@ -5,9 +5,14 @@
 
 static void rank_insert(json_t *ranks, json_int_t rank)
 {
-    size_t at = json_array_size(ranks);
-    while (at > 0 && json_integer_value(json_array_get(ranks, at - 1)) > rank)
-        at--;
+    size_t at = 0;
+    for (size_t end = json_array_size(ranks); at < end;) {
+        size_t middle = at + (end - at) / 2;
+        if (json_integer_value(json_array_get(ranks, middle)) > rank)
+            end = middle;
+        else
+            at = middle + 1;
+    }
     if (at == 0 || json_integer_value(json_array_get(ranks, at - 1)) != rank)
         json_array_insert_new(ranks, at, json_integer(rank));
 }

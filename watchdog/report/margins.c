@@ -12,7 +12,8 @@ static void *margins_open(void)
 static void margin_note(json_t *closest, const char *name, double wall_s, double timeout_s)
 {
     double used = wall_s / timeout_s;
-    if (wall_s < 0 || timeout_s <= 0 || used <= number_at(json_array_get(closest, MAX_ENTRIES - 1), "used"))
+    /* Past the limit with no timeout, its clock was paused, or it was only observed. */
+    if (wall_s < 0 || timeout_s <= 0 || used > 1 || used <= number_at(json_array_get(closest, MAX_ENTRIES - 1), "used"))
         return;
     size_t place = 0, index;
     json_t *entry;

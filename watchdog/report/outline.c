@@ -114,6 +114,21 @@ static outline_line failure_describe(const json_t *item)
     return line;
 }
 
+static outline_line failed_test_describe(const json_t *item)
+{
+    outline_line line = line_about(item);
+    add(&line, "%s", *text_at(item, "reason") ? shown_at(item, "reason").text : "failed");
+    return line_finish(line, item);
+}
+
+static outline_line missing_describe(const json_t *item)
+{
+    outline_line line = {""};
+    add(&line, "no records of %s, of %lld", phrase_of_ranks(json_object_get(item, "ranks")).text,
+        integer_at(item, "of"));
+    return line;
+}
+
 static outline_line unclean_describe(const json_t *item)
 {
     outline_line line = line_about(item);
@@ -129,7 +144,10 @@ static outline_line unclean_describe(const json_t *item)
 static outline_line leak_describe(const json_t *item)
 {
     outline_line line = line_about(item);
-    add(&line, "leaked %s (%s)", shown_at(item, "process").text, true_at(item, "ended") ? "ended" : "left running");
+    if (!*text_at(item, "process"))
+        add(&line, "leaked processes");
+    else
+        add(&line, "leaked %s (%s)", shown_at(item, "process").text, true_at(item, "ended") ? "ended" : "left running");
     return line_finish(line, item);
 }
 
@@ -171,9 +189,11 @@ outline_line outline_damage(const json_t *item)
 
 const outline_section outline_sections[] = {
     {"Ranks", "look_at", outline_look_at},
+    {"Missing", "missing", missing_describe},
     {"Hangs", "hangs", hang_describe},
     {"Not clean", "unclean", unclean_describe},
     {"Did not pass", "not_passed", failure_describe},
+    {"Failed tests and scenarios", "failed_tests", failed_test_describe},
     {"Leaks", "leaks", leak_describe},
     {"Flaky", "flaky", flake_describe},
     {"Closest to their limit", "closest", margin_describe},

@@ -4,14 +4,16 @@
 #include "report/groups.h"
 #include "report/view.h"
 
+#include <bsd/string.h>
 #include <limits.h>
 
 #define MAX_RESULTS ((size_t)64 * 1024)
-/* Records name no launch. Ranks that start further apart than this, after the last has ended, are of another. */
+/* Not all launchers name a launch. A rank that starts this long after the last has ended is of another. */
 #define LAUNCH_GAP_S 60.0
 
 typedef struct ranks {
     json_t *hosts; /* by rank; null for one that has run on several */
+    int most;      /* ranks that a launcher has started */
     size_t count;
     size_t capacity;
     rank_result *results;
@@ -54,8 +56,18 @@ static rank_result *result_of(ranks *self, run *source)
     return integer_at(notes, "index") < 0 || !self->results ? NULL : &self->results[integer_at(notes, "index")];
 }
 
+static bool has_hung(run *source)
+{
+    return integer_at(run_notes(source, "ranks"), "index") >= 0;
+}
+
 static void ranks_take(void *state, run *source, json_t *record)
 {
+    /* Only the last attempt counts. A result with no rank is skipped. */
+    if (text_at_is(record, "event", "start") && integer_at(record, "attempt") > source->attempt && has_hung(source)) {
+        ((ranks *)state)->results[integer_at(run_notes(source, "ranks"), "index")].rank = -1;
+        json_object_del(run_notes(source, "ranks"), "index");
+    }
     rank_result *result = text_at_is(record, "event", "hang") ? result_of(state, source) : NULL;
     if (result && result->fate != RANK_HUNG) {
         rank_result_take_hang(result, record);
@@ -65,6 +77,8 @@ static void ranks_take(void *state, run *source, json_t *record)
 
 static void host_note(ranks *self, const run *ended)
 {
+    int claimed = small_integer_at(ended->summary, "ranks");
+    self->most = claimed > self->most && claimed <= MAX_RANKS ? claimed : self->most;
     pid_key rank = key_of(integer_at(ended->label, "rank"));
     json_t *host = json_object_get(ended->label, "host"), *known = json_object_get(self->hosts, rank.text);
     json_object_set(self->hosts, rank.text, host && (!known || json_equal(known, host)) ? host : json_null());
@@ -75,15 +89,16 @@ static void ranks_conclude(void *state, run *ended, run *whole)
     if (small_integer_at(ended->label, "rank") < 0)
         return;
     host_note(state, ended);
-    bool has_hung = integer_at(run_notes(ended, "ranks"), "index") >= 0;
-    rank_result *result = has_hung || (!whole && !run_has_passed(ended)) ? result_of(state, ended) : NULL;
+    bool is_known = has_hung(ended);
+    rank_result *result = is_known || (!whole && !run_has_passed(ended)) ? result_of(state, ended) : NULL;
     if (!result)
         return;
     result->ranks = small_integer_at(ended->summary, "ranks");
     result->exit_status = small_integer_at(ended->summary, "exit_status");
+    strlcpy(result->launch, text_at(ended->label, "launch"), sizeof result->launch);
     result->began = ended->began;
     result->ended = ended->now;
-    if (has_hung)
+    if (is_known)
         return;
     const char *outcome = run_outcome(ended);
     result->fate = !ended->summary                     ? RANK_UNFINISHED
@@ -93,10 +108,11 @@ static void ranks_conclude(void *state, run *ended, run *whole)
     result->hung_at = ended->now;
 }
 
-static int by_start(const void *a, const void *b)
+static int by_launch(const void *a, const void *b)
 {
     const rank_result *left = a, *right = b;
-    return (left->began > right->began) - (left->began < right->began);
+    int order = strcmp(left->launch, right->launch);
+    return order ? order : (left->began > right->began) - (left->began < right->began);
 }
 
 /* Of a rank's nested guards, the one that tells most comes first. */
@@ -118,7 +134,8 @@ static size_t launch_length(const rank_result *results, size_t count)
     size_t length = 0;
     for (const rank_result *next = results; length < count; next++, length++) {
         double own_end = number_at(ends, key_of(next->rank).text);
-        if (length > 0 && (next->began > latest + LAUNCH_GAP_S || (own_end >= 0 && next->began >= own_end)))
+        if (length > 0 && (strcmp(next->launch, results->launch) != 0 || next->began > latest + LAUNCH_GAP_S ||
+                           (own_end >= 0 && next->began >= own_end)))
             break;
         if (next->ended > own_end)
             json_object_set_new(ends, key_of(next->rank).text, json_real(next->ended));
@@ -143,17 +160,32 @@ static void launch_judge(const ranks *self, rank_result *results, size_t count, 
     group_count(groups, verdict, NULL);
 }
 
+static json_t *missing_list(const ranks *self)
+{
+    json_auto_t *missing = json_array();
+    for (int rank = 0; rank < self->most; rank++)
+        if (!json_object_get(self->hosts, key_of(rank).text))
+            json_array_append_new(missing, json_integer(rank));
+    return json_array_size(missing) ? json_pack("[{sO si}]", "ranks", missing, "of", self->most) : json_array();
+}
+
 static void ranks_close(void *state, json_t *digest)
 {
     AUTO_FREE ranks *self = state;
     json_auto_t *groups = json_object();
-    if (self->results)
-        qsort(self->results, self->count, sizeof *self->results, by_start);
-    for (size_t start = 0, length; self->results && start < self->count; start += length) {
+    size_t kept = 0;
+    for (size_t i = 0; i < self->count; i++)
+        if (self->results[i].rank >= 0)
+            self->results[kept++] = self->results[i];
+    self->count = kept;
+    if (kept > 0)
+        qsort(self->results, self->count, sizeof *self->results, by_launch);
+    for (size_t start = 0, length; start < kept; start += length) {
         length = launch_length(self->results + start, self->count - start);
         launch_judge(self, self->results + start, length, groups);
     }
     json_object_set_new(digest, "look_at", groups_list(groups));
+    json_object_set_new(digest, "missing", missing_list(self));
     json_decref(self->hosts);
     free(self->results);
 }

@@ -34,14 +34,14 @@ static span span_after(span text, size_t count)
     return (span){text.bytes + count, text.length - count};
 }
 
-/* Each of several joined files may begin with a mark. NULs are what a machine's crash leaves at the end of a file. */
+/* Each of several joined files may begin with a mark. NULs go like white space. */
 static span span_trim(span text)
 {
     if (span_starts_with(text, BYTE_ORDER_MARK))
         text = span_after(text, strlen(BYTE_ORDER_MARK));
     while (text.length > 0 && strchr(" \t\r", text.bytes[text.length - 1]))
         text.length--;
-    while (text.length > 0 && *text.bytes && strchr(" \t\r", *text.bytes))
+    while (text.length > 0 && strchr(" \t\r", *text.bytes))
         text = span_after(text, 1);
     return text;
 }
@@ -150,13 +150,17 @@ static void line_read(reader *self, span line)
 {
     self->line++;
     span text = span_trim(line);
-    if (text.length == 0)
+    /* A machine's crash leaves them in place of what had not reached the disk. */
+    bool has_zeros = memchr(line.bytes, '\0', line.length);
+    if (text.length == 0 && !has_zeros)
         return;
     short_line_settle(self, false);
     while (text.length > 0)
         text = record_read(self, text);
+    if (has_zeros && !self->short_line)
+        short_line_note(self, text);
     size_t end = line.length - (line.bytes[line.length - 1] == '\r');
-    if (line.bytes[end - 1] == REPORT_CUT_MARK)
+    if (has_zeros || line.bytes[end - 1] == REPORT_CUT_MARK)
         short_line_settle(self, true);
 }
 

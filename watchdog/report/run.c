@@ -3,6 +3,7 @@
 #include "base/array.h"
 #include "base/duration.h"
 #include "record/json.h"
+#include "text/escape.h"
 
 #include <stdlib.h>
 
@@ -57,7 +58,7 @@ static void label_take(run *self, const char *key, json_t *value)
 
 void run_begin_record(run *self, json_t *record)
 {
-    static const char *const fixed[] = {"host", "rank", "parent_scope"};
+    static const char *const fixed[] = {"host", "rank", "launch", "parent_scope"};
     for (size_t i = 0; i < ARRAY_LENGTH(fixed); i++)
         label_take(self, fixed[i], json_object_get(record, fixed[i]));
     double time = time_parse(text_at(record, "time"));
@@ -143,7 +144,7 @@ phrase run_verdict(const run *self)
     } details[] = {
         {HANGGUARD_STATUS_UNCLEAN, "unclean", "a process could not be ended, or its GPU memory is still held"},
         {HANGGUARD_STATUS_LEAK, "leak", "processes outlived it"},
-        {HANGGUARD_STATUS_WATCHDOG, "watchdog", "hangguard itself failed, or lost a report"},
+        {HANGGUARD_STATUS_WATCHDOG, "watchdog", "hangguard could not do its work"},
         {HANGGUARD_STATUS_NOT_EXECUTABLE, "watchdog", "the command cannot be executed"},
         {HANGGUARD_STATUS_NOT_FOUND, "watchdog", "the command was not found"},
     };
@@ -155,9 +156,12 @@ phrase run_verdict(const run *self)
     if (status > 0)
         phrase_add(&words, " (status %.0f)", status);
     else if (json_is_null(json_object_get(self->summary, "exit_status")))
-        phrase_add(&words, ": its host died with the scope open");
+        phrase_add(&words, ": the guarded process died, or left its guard open%s%s",
+                   *text_at(self->summary, "test") ? ", in " : "", text_show(text_at(self->summary, "test")).text);
     for (size_t i = 0; i < ARRAY_LENGTH(details); i++)
         if (status == details[i].status && text_at_is(self->summary, "reason", details[i].reason))
             phrase_add(&words, ": %s", details[i].words);
+    if (*text_at(self->summary, "error"))
+        phrase_add(&words, "; %s", text_show(text_at(self->summary, "error")).text);
     return words;
 }

@@ -10,7 +10,7 @@
 typedef struct run {
     TAILQ_ENTRY(run) link;
     char *scope;
-    /* `name`, `host`, `rank`, `parent_scope` and `file`, as far as they are known. */
+    /* `name`, `host`, `rank`, `launch`, `parent_scope` and `file`, as far as they are known. */
     json_t *label;
     json_t *summary; /* NULL while it is unfinished */
     json_t *started; /* `name`, `timeout_s` and `at` of each child that has not exited, by its `process` */
@@ -46,7 +46,7 @@ const char *run_name(const run *self);
 const char *run_outcome(const run *self);
 bool run_has_passed(const run *self);
 
-/* Such as "timed out (status 124)". */
+/* Such as "timed out (status 124)". It may be cut inside a character. */
 phrase run_verdict(const run *self);
 
 #endif

@@ -64,14 +64,15 @@ static json_t *summary_fields(const engine *self)
 {
     hangguard_summary summary = tally_summarize(self->tally);
     const record_origin *origin = &self->scope->ledger->origin;
+    const char *failure = self->scope->ledger->failure.text;
     int attempts = self->scope->ledger->attempt;
-    return json_pack("{ss ss ss? so si sb sI sI so so so sb}", "outcome", tally_outcome(self->tally), "reason",
+    return json_pack("{ss ss ss? so si sb sI sI so so so sb so}", "outcome", tally_outcome(self->tally), "reason",
                      reason_name(summary.reason), "layer", layer_name(summary.layer), "exit_status",
                      json_known_integer(summary.exit_status), "attempts", attempts, "flaky",
                      attempts > 1 && summary.exit_status == 0, "leaked", (json_int_t)summary.leaked, "survivors",
                      (json_int_t)summary.survivors, "name", json_from_bytes(origin->name), "wall_s",
                      json_seconds(clock_now() - origin->opened), "ranks", json_known_integer(origin->ranks), "part",
-                     self->scope->is_part);
+                     self->scope->is_part, "error", json_from_bytes(*failure ? failure : NULL));
 }
 
 /* False if the file is lost. */
@@ -87,7 +88,9 @@ static bool junit_write(engine *self)
     int result = junit_file_write(self->scope, self->recorder.lost_journal_entry ? NULL : summary, patience, &error);
     if (result < 0)
         engine_lose(self, "%s", text_show(error.text).text);
-    return result == 0;
+    else if (result > 0)
+        engine_say(self, "hangguard: %s", text_show(error.text).text);
+    return result >= 0;
 }
 
 /* Each step comes after what it must tell of: the summary of a lost record or JUnit file, and the status, and that file

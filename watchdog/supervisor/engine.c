@@ -143,22 +143,32 @@ void engine_say(engine *self, const char *format, ...)
     va_end(arguments);
 }
 
+__attribute__((format(printf, 3, 0))) static void fail(engine *self, bool changes_status, const char *format,
+                                                       va_list arguments)
+{
+    hangguard_error *first = &self->scope->ledger->failure;
+    va_list copy;
+    va_copy(copy, arguments);
+    if (!*first->text)
+        vsnprintf(first->text, sizeof first->text, format, copy);
+    va_end(copy);
+    say(self, "hangguard: ", format, arguments);
+    if (!self->tally->watchdog_status && changes_status)
+        self->tally->watchdog_status = HANGGUARD_STATUS_WATCHDOG;
+}
+
 void engine_fail(engine *self, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    say(self, "hangguard: ", format, arguments);
+    fail(self, true, format, arguments);
     va_end(arguments);
-    if (!self->tally->watchdog_status)
-        self->tally->watchdog_status = HANGGUARD_STATUS_WATCHDOG;
 }
 
 void engine_lose(engine *self, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    say(self, "hangguard: ", format, arguments);
+    fail(self, !self->scope->observe, format, arguments);
     va_end(arguments);
-    if (!self->tally->watchdog_status && !self->scope->observe)
-        self->tally->watchdog_status = HANGGUARD_STATUS_WATCHDOG;
 }

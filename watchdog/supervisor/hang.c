@@ -8,9 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The first rank to end brings the whole job down, and its peers' limits run out a moment later than its own. */
-#define PEER_PATIENCE (1 * SECOND)
-
 static void announce(const hang *self, const hang_cause *cause)
 {
     engine *engine = self->engine;
@@ -59,7 +56,6 @@ void hang_begin(hang *self, const hang_cause *cause, quarry *quarry, nanos deadl
         .name = text_show(cause->name),
         .fields = json_pack("{ss so so sb}", "layer", layer_name(cause->layer), "name", json_user_text(cause->name),
                             "limit_s", json_seconds(cause->limit.length), "observed", engine->scope->observe),
-        .peers_due = engine->scope->ledger->origin.ranks > 1 ? clock_now() + PEER_PATIENCE : 0,
     };
     self->headline = hang_render_headline(engine->recorder.test, self->fields);
     announce(self, cause);
@@ -81,15 +77,12 @@ bool hang_has_evidence(hang *self)
 {
     if (self->watch && !inspection_step(self->inspection))
         return false;
-    if (clock_now() >= self->peers_due)
+    if (self->engine->scope->ledger->origin.ranks <= 1)
         return true;
-    hang_conclude(self); /* now, since a peer's end may get this rank killed */
+    /* The first rank to end brings the whole job down, so each sits out the time box in which its peers take their
+     * evidence. The record is written now, since a peer's end may get this rank killed. */
+    hang_conclude(self);
     return false;
-}
-
-nanos hang_next(const hang *self)
-{
-    return self->watch ? NEVER : self->peers_due;
 }
 
 void hang_resume_message(hang *self)

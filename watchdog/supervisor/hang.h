@@ -21,8 +21,7 @@ typedef struct hang {
     engine *engine; /* NULL if there is no hang */
     json_t *fields; /* of the record, until it is written */
     inspection *inspection;
-    watch *watch;    /* NULL unless an inspector is at work */
-    nanos peers_due; /* by when other ranks have their evidence too, or 0 */
+    watch *watch; /* NULL unless an inspector is at work */
     hang_headline headline;
     char *body;
     char *stacks;
@@ -32,9 +31,8 @@ typedef struct hang {
 /* Prints the first line, surveys the quarry, and starts on the evidence, which is due at `deadline`; 0 for none. */
 void hang_begin(hang *self, const hang_cause *cause, quarry *quarry, nanos deadline);
 
-/* Whether the processes may be disturbed now; and when to ask again, unless the inspector wakes the loop first. */
+/* Whether the processes may be disturbed before the time box has run out. */
 bool hang_has_evidence(hang *self);
-nanos hang_next(const hang *self);
 
 /* Writes the record and the message's body from what there is by now. Does nothing the second time. */
 void hang_conclude(hang *self);

@@ -10,6 +10,8 @@
 #include <fcntl.h>
 #include <string.h>
 
+#define SIGNATURE "<!-- scope %s -->\n"
+
 static char *junit_render(const scope_settings *scope, json_t *summary)
 {
     AUTO_CLOSE int fd = descriptor_reopen(scope->journal.fd, O_RDONLY);
@@ -18,14 +20,16 @@ static char *junit_render(const scope_settings *scope, json_t *summary)
         return NULL;
     digester_read(reading, scope->ledger->origin.name, fd, summary);
     json_auto_t *digest = digester_finish(reading);
-    return digest ? digest_to_junit(digest) : NULL;
+    AUTO_FREE char *xml = digest ? digest_to_junit(digest) : NULL;
+    char *signed_xml;
+    return xml && asprintf(&signed_xml, "%s" SIGNATURE, xml, scope->ledger->origin.scope) >= 0 ? signed_xml : NULL;
 }
 
 static bool is_report(const scope_settings *scope)
 {
-    struct stat report, junit;
-    return scope->report.kind == OUTLET_RECORD_FILE && scope->report.fd >= 0 && fstat(scope->report.fd, &report) == 0 &&
-           stat(scope->junit->path, &junit) == 0 && report.st_dev == junit.st_dev && report.st_ino == junit.st_ino;
+    struct stat report;
+    return scope->report.fd >= 0 && fstat(scope->report.fd, &report) == 0 && report.st_dev == scope->junit->device &&
+           report.st_ino == scope->junit->inode;
 }
 
 int junit_file_prepare(scope_settings *scope, const char *pattern, nanos patience, hangguard_error *ret_error)
@@ -43,11 +47,26 @@ int junit_file_prepare(scope_settings *scope, const char *pattern, nanos patienc
     if (is_report(scope))
         return FAILURE(ret_error, -EINVAL, "cannot write %.400s: it is the report too", file.path);
     AUTO_FREE char *unfinished = junit_render(scope, NULL);
-    return document_write(&file, unfinished, patience, ret_error);
+    result = document_write(&file, unfinished, patience, ret_error);
+    snprintf(file.signature, sizeof file.signature, SIGNATURE, scope->ledger->origin.scope);
+    return result;
 }
 
 int junit_file_write(const scope_settings *scope, json_t *summary, nanos patience, hangguard_error *ret_error)
 {
     AUTO_FREE char *text = summary ? junit_render(scope, summary) : NULL;
-    return document_write(scope->junit, text, patience, ret_error);
+    int result = document_write(scope->junit, text, patience, ret_error);
+    if (result != -EBUSY)
+        return result;
+    /* Another rank's file, or the test runner's own: either may hold a failure. */
+    document beside = *scope->junit;
+    const char *path = scope->junit->path, *ending = strrchr(path, '.');
+    if (!ending || strchr(ending, '/'))
+        ending = strchr(path, '\0');
+    snprintf(beside.path, sizeof beside.path, "%.*s.%s%s", (int)(ending - path), path, scope->ledger->origin.scope,
+             ending);
+    result = document_write(&beside, text, patience, ret_error);
+    return result < 0 ? result
+                      : FAILURE(ret_error, 1, "another writer has used %.200s, so this run's result is in %.200s", path,
+                                beside.path);
 }

@@ -8,7 +8,8 @@
  * that is killed. These return 0 or a negative errno. */
 int junit_file_prepare(scope_settings *scope, const char *pattern, nanos patience, hangguard_error *ret_error);
 
-/* `summary` is the record that is about to be written, or NULL if a record was lost. */
+/* `summary` is the record that is about to be written, or NULL if a record was lost. Returns 1, and says so in
+ * `ret_error`, if it had to write beside the file. */
 int junit_file_write(const scope_settings *scope, json_t *summary, nanos patience, hangguard_error *ret_error);
 
 #endif

@@ -26,6 +26,7 @@ typedef struct ledger {
     int attempt;
     bool has_run; /* whether any attempt has started the command */
     bool lost_report;
+    hangguard_error failure;    /* the first of the watchdog's own */
     _Atomic pid_t latest_child; /* also once it is reaped */
     tally tally;
     /* Live children and entrusted processes, by process number modulo the slots. */

@@ -31,7 +31,10 @@ int scope_prepare(scope_settings *scope, const scope_labels *labels, hangguard_e
         return FAILURE(ret_error, -ENOMEM, "cannot map shared memory: %s", strerror(errno));
     nanos patience = nanos_max(scope->margin, MIN_OPENING_PATIENCE);
     int result = report_file_open(labels->report, &scope->ledger->origin, patience, &scope->report, ret_error);
-    if (result == 0 && labels->junit)
+    /* Even if that has failed, or the result of an earlier run would stay in the file. */
+    if (labels->junit && result < 0)
+        junit_file_prepare(scope, labels->junit, patience, NULL);
+    else if (labels->junit)
         result = junit_file_prepare(scope, labels->junit, patience, ret_error);
     else if (scope->is_part)
         scope->journal = journal_join();

@@ -320,7 +320,7 @@ void takedown_hurry(takedown *self)
 nanos takedown_next(const takedown *self)
 {
     bool is_collecting = self->escalation.phase == PHASE_COLLECTING;
-    return nanos_min(self->escalation.phase_ends_at, is_collecting ? hang_next(&self->hang) : self->next_look);
+    return nanos_min(self->escalation.phase_ends_at, is_collecting ? NEVER : self->next_look);
 }
 
 static bool is_gone(takedown *self, bool has_reaped)

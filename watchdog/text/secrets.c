@@ -78,8 +78,10 @@ static size_t word_length(const char *text)
 /* Where the value of a secret name starts in the text after it, and its length: 0 if it has none. */
 static size_t find_value(const char *name, const char *after, const char **ret_value)
 {
-    if (*after == '"' || *after == '\'') /* the name was quoted, as in JSON, Python or a shell */
-        after++;
+    /* The name may be quoted, as in JSON, Python or a shell, and that quote escaped inside a quoted script. */
+    size_t escapes = strspn(after, "\\");
+    if (after[escapes] == '"' || after[escapes] == '\'')
+        after += escapes + 1;
     const char *separator = after + strspn(after, " \t");
     bool takes_next_word = *name == '-' || strncmp(name, "Bearer ", strlen("Bearer ")) == 0;
     if (*separator == '=' || (*after == ',' && takes_next_word)) {
@@ -89,7 +91,8 @@ static size_t find_value(const char *name, const char *after, const char **ret_v
     }
     if (*after == ':' && after[1] != ':') { /* "::" joins the parts of a test's name */
         *ret_value = after + 1 + strspn(after + 1, " \t");
-        bool quoted = **ret_value == '"' || **ret_value == '\'';
+        char first = (*ret_value)[strspn(*ret_value, "\\")];
+        bool quoted = first == '"' || first == '\'';
         return quoted ? word_length(*ret_value) : strcspn(*ret_value, "'\"\n");
     }
     *ret_value = separator;

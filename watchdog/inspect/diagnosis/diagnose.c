@@ -196,8 +196,25 @@ static json_t *cause_find(const json_t *evidence)
     return json_pack("{s:s, s:o, s:o}", "kind", rule->kind, "pids", pids, "text", json_user_text(words.text));
 }
 
+static void outside_waits_mark(json_t *processes)
+{
+    json_auto_t *by_pid = elements_by(processes, "pid");
+    size_t process_index, thread_index, index;
+    json_t *process, *thread, *pid;
+    json_array_foreach (processes, process_index, process) {
+        json_array_foreach (json_object_get(process, "threads"), thread_index, thread) {
+            json_t *wait = json_object_get(thread, "wait"), *pids = json_object_get(wait, "pids");
+            bool is_outside = json_array_size(pids) > 0;
+            json_array_foreach (pids, index, pid)
+                is_outside &= !json_object_get(by_pid, key_of(json_integer_value(pid)).text);
+            json_object_set_new(wait, "outside", json_boolean(is_outside));
+        }
+    }
+}
+
 void diagnose(json_t *evidence)
 {
+    outside_waits_mark(json_object_get(evidence, "processes"));
     likeness_mark(evidence);
     json_object_set_new(evidence, "cause", cause_find(evidence));
     json_object_set_new(evidence, "fingerprint", likeness_fingerprint(evidence));

@@ -32,9 +32,14 @@ const json_t *process_telling_thread(const json_t *process)
     const json_t *best = json_array_get(threads, 0);
     size_t index;
     json_t *thread;
-    json_array_foreach (threads, index, thread)
-        if (thread_activity(thread) > thread_activity(best))
+    json_array_foreach (threads, index, thread) {
+        /* A side thread that listens to an outsider, as in a worker of pytest-xdist, always does. */
+        bool only_listens = true_at(json_object_get(thread, "wait"), "outside") &&
+                            thread_activity(thread) == ACTIVITY_WAITING_FOR_PROCESS &&
+                            thread_activity(best) != ACTIVITY_UNKNOWN;
+        if (thread_activity(thread) > thread_activity(best) && !only_listens)
             best = thread;
+    }
     return best;
 }
 
