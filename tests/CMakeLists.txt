@@ -31,6 +31,12 @@ function(hangguard_preload name)
     set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/fixtures)
 endfunction()
 
+# The command once more, never static, for the tests that preload a library into it.
+add_executable(preloadable_cli)
+target_link_libraries(preloadable_cli PRIVATE hangguard_commands)
+set_target_properties(preloadable_cli PROPERTIES OUTPUT_NAME hangguard
+                                                 RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/preloadable)
+
 hangguard_fixture(misbehave fixtures/misbehave.c)
 hangguard_preload(shortage fixtures/shortage.c)
 find_package(MPI COMPONENTS C QUIET)

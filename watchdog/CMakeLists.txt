@@ -84,7 +84,7 @@ target_link_libraries(hangguard PRIVATE hangguard_proc hangguard_protocol ${CMAK
 target_link_options(hangguard PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/client/exports.map)
 add_dependencies(hangguard hangguard-supervisor hangguard-inspector)
 
-add_executable(hangguard_cli
+add_library(hangguard_commands OBJECT
     cli/ctest.c
     cli/doctor.c
     cli/gpu.c
@@ -96,8 +96,11 @@ add_executable(hangguard_cli
     cli/stress.c
     cli/timeout.c
 )
+target_link_libraries(hangguard_commands PUBLIC hangguard_wrapper hangguard_inspect hangguard_report)
+add_executable(hangguard_cli)
 set_target_properties(hangguard_cli PROPERTIES OUTPUT_NAME hangguard)
-target_link_libraries(hangguard_cli PRIVATE hangguard_wrapper)
+target_link_libraries(hangguard_cli PRIVATE hangguard_commands)
+include(static_command.cmake)
 
 add_subdirectory(inspect)
 

@@ -133,7 +133,7 @@ const char *functions_of(const json_t *fields, const json_t *thread, const char 
 void obstacle_set(const char *names)
 {
     setenv("OBSTACLE", names, 1);
-    setenv("LD_PRELOAD", text_format("%s/tests/fixtures/libobstacle.so", getenv("BUILD")), 1);
+    sandbox_preload("obstacle");
     setenv("ASAN_OPTIONS", "abort_on_error=1:verify_asan_link_order=0", 1);
 }
 

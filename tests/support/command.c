@@ -93,6 +93,14 @@ void sandbox_enter(void)
     setenv("PATH", text_format("%s/bin:%s/tests/fixtures:%s", build, build, getenv("PATH")), 1);
 }
 
+void sandbox_preload(const char *name)
+{
+    const char *build = getenv("BUILD");
+    if (!getenv("LD_PRELOAD"))
+        setenv("PATH", text_format("%s/preloadable:%s", build, getenv("PATH")), 1);
+    setenv("LD_PRELOAD", text_format("%s/tests/fixtures/lib%s.so", build, name), 1);
+}
+
 static bool kill_visitor(const proc_stat *process, void *context)
 {
     (void)context;

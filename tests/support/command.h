@@ -55,6 +55,8 @@ typedef struct command_result {
 void sandbox_enter(void);
 /* Kills and reaps the test's descendants, and removes its directory. */
 void sandbox_leave(void);
+/* Has each program from now on load that library of tests/fixtures. */
+void sandbox_preload(const char *name);
 /* Frees `memory` when the test ends. */
 void *sandbox_own(void *memory);
 

@@ -13,7 +13,7 @@ command_result shortage_run(const char *what, long first, long last, const char 
     setenv("SHORTAGE_OF", what, 1);
     setenv("SHORTAGE_FIRST", text_format("%ld", first), 1);
     setenv("SHORTAGE_LAST", text_format("%ld", last), 1);
-    setenv("LD_PRELOAD", text_format("%s/tests/fixtures/libshortage.so", getenv("BUILD")), 1);
+    sandbox_preload("shortage");
     setenv("ASAN_OPTIONS", "detect_leaks=0:verify_asan_link_order=0", 1);
     command_result result = command_run(argv);
     assert_lacks(result.err, "Sanitizer");

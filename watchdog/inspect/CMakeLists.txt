@@ -16,5 +16,3 @@ hangguard_part(hangguard_inspector_jobs
 add_executable(hangguard-inspector program/main.c)
 target_link_libraries(hangguard-inspector PRIVATE hangguard_inspector_jobs)
 hangguard_helper(hangguard-inspector)
-
-target_link_libraries(hangguard_cli PRIVATE hangguard_inspect)
