@@ -66,6 +66,13 @@ Test(plain, ignores_a_hang)
     hangguard_wait(hangguard_test_scope(), HANGGUARD_ANY, -1, NULL);
 }
 
+Test(plain, skips_after_a_hang)
+{
+    worker_start(0.1);
+    hangguard_wait(hangguard_test_scope(), HANGGUARD_ANY, -1, NULL);
+    cr_skip_test("the probe gave no answer");
+}
+
 Test(plain, allows_a_hang)
 {
     hangguard_test_allow_timeout();
@@ -101,6 +108,14 @@ HANGGUARD_SUITE(strict, .report = "report.jsonl", .leaks = HANGGUARD_LEAKS_FAIL,
 
 Test(strict, leaves_a_worker)
 {
+    worker_start(0);
+}
+
+Test(strict, allows_a_hang_and_leaves_a_worker)
+{
+    hangguard_test_allow_timeout();
+    worker_start(0.1);
+    hangguard_wait(hangguard_test_scope(), HANGGUARD_ANY, -1, NULL);
     worker_start(0);
 }
 

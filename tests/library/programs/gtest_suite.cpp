@@ -59,6 +59,13 @@ TEST_F(plain, ignores_a_hang)
     hangguard_wait(hangguard::Scope(), HANGGUARD_ANY, -1, nullptr);
 }
 
+TEST_F(plain, skips_after_a_hang)
+{
+    Start(0.1);
+    hangguard_wait(hangguard::Scope(), HANGGUARD_ANY, -1, nullptr);
+    GTEST_SKIP() << "the probe gave no answer";
+}
+
 TEST_F(plain, allows_a_hang)
 {
     hangguard::AllowTimeout();
@@ -82,6 +89,14 @@ HANGGUARD_FIXTURE(strict, Workers, options.report = "report.jsonl", options.leak
 
 TEST_F(strict, leaves_a_worker)
 {
+    Start(0);
+}
+
+TEST_F(strict, allows_a_hang_and_leaves_a_worker)
+{
+    hangguard::AllowTimeout();
+    Start(0.1);
+    hangguard_wait(hangguard::Scope(), HANGGUARD_ANY, -1, nullptr);
     Start(0);
 }
 

@@ -57,6 +57,7 @@ struct hangguard_test_state_ {
     void (*finis[2])(void); /* the test's and the suite's, until they have begun */
     bool is_swept;
     bool allows_timeout;
+    bool fails_for_leak;
     bool is_in_body;
     bool has_failed;
     char problem[8192];
@@ -90,10 +91,13 @@ static inline void hangguard_test_close_(void)
     hangguard_summary summary = HANGGUARD_INIT(hangguard_summary);
     hangguard_close(test->scope, &verdict, &summary);
     test->scope = NULL;
-    if (summary.reason == HANGGUARD_REASON_TIMEOUT && !test->allows_timeout)
+    hangguard_reason reason = summary.reason;
+    if (reason == HANGGUARD_REASON_TIMEOUT && test->allows_timeout) /* which outranks a leak in the summary */
+        reason = test->fails_for_leak && summary.leaked > 0 ? HANGGUARD_REASON_LEAK : HANGGUARD_REASON_COMMAND;
+    if (reason == HANGGUARD_REASON_TIMEOUT)
         hangguard_test_note_("a child timed out\n", diagnosis);
-    else if (summary.reason != HANGGUARD_REASON_TIMEOUT && summary.reason != HANGGUARD_REASON_COMMAND && count == 0)
-        hangguard_test_note_(hangguard_reason_text(summary.reason), "");
+    else if (reason != HANGGUARD_REASON_COMMAND && count == 0)
+        hangguard_test_note_(hangguard_reason_text(reason), "");
 }
 
 /* An assertion can jump out of any step, so a second call goes on with the next one. */
@@ -138,12 +142,17 @@ static inline void hangguard_test_fini_(void)
     }
 }
 
-/* Criterion runs no .fini after a skip. */
+/* Criterion runs no .fini after a skip, so there is no leak check. But a skip must not excuse a hang. */
 static inline void hangguard_test_skip_(void)
 {
+    if (!hangguard_test_.scope)
+        return;
     hangguard_baseline_free(hangguard_test_.baseline);
-    hangguard_close(hangguard_test_.scope, NULL, NULL);
-    hangguard_test_.scope = NULL;
+    hangguard_test_.baseline = NULL;
+    hangguard_test_.is_in_body = false;
+    hangguard_test_close_();
+    if (*hangguard_test_.problem)
+        cr_assert_fail("%s", hangguard_test_.problem);
 }
 
 static inline void hangguard_test_begin_(const hangguard_suite *suite)
@@ -165,6 +174,7 @@ static inline void hangguard_test_begin_(const hangguard_suite *suite)
     hangguard_error error;
     if (hangguard_open(&options, &hangguard_test_.scope, &error) < 0)
         cr_assert_fail("hangguard: %s", error.text);
+    hangguard_test_.fails_for_leak = suite->leaks == HANGGUARD_LEAKS_FAIL;
     int result = suite->leak_check ? hangguard_baseline_take(&hangguard_test_.baseline) : 0;
     if (result < 0)
         cr_assert_fail("hangguard: cannot check for leaks: %s", strerror(-result));

@@ -70,6 +70,7 @@ class TestScope
         hangguard_error error;
         if (hangguard_open(&options, &scope, &error) < 0)
             GTEST_FAIL() << "hangguard: " << error.text;
+        fails_for_leak = options.leaks == HANGGUARD_LEAKS_FAIL;
         const int result = options.leak_check ? hangguard_baseline_take(&baseline) : 0;
         if (result < 0)
             GTEST_FAIL() << "hangguard: cannot check for leaks: " << std::strerror(-result);
@@ -92,13 +93,17 @@ class TestScope
         const std::string diagnosis = hangguard_diagnosis(scope);
         hangguard_summary summary = HANGGUARD_INIT(hangguard_summary);
         hangguard_close(scope, &verdict, &summary);
-        if (summary.reason == HANGGUARD_REASON_TIMEOUT && !allows_timeout)
+        hangguard_reason reason = summary.reason;
+        if (reason == HANGGUARD_REASON_TIMEOUT && allows_timeout) /* which outranks a leak in the summary */
+            reason = fails_for_leak && summary.leaked > 0 ? HANGGUARD_REASON_LEAK : HANGGUARD_REASON_COMMAND;
+        if (reason == HANGGUARD_REASON_TIMEOUT)
             ADD_FAILURE() << "a child timed out\n" << diagnosis;
-        else if (summary.reason != HANGGUARD_REASON_TIMEOUT && summary.reason != HANGGUARD_REASON_COMMAND && count == 0)
-            ADD_FAILURE() << hangguard_reason_text(summary.reason);
+        else if (reason != HANGGUARD_REASON_COMMAND && count == 0)
+            ADD_FAILURE() << hangguard_reason_text(reason);
     }
 
     hangguard_baseline *baseline = nullptr;
+    bool fails_for_leak = false;
 };
 
 /* The scope is the first base, so that it is made before the fixture and destroyed after it. */
