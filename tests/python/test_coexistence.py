@@ -117,6 +117,34 @@ def test_an_xdist_workers_diagnosis_is_of_the_test_and_not_of_its_listening_thre
     assert "waits in futex" in suite.records("hang")[0]["cause"]["text"]
 
 
+@pytest.mark.parametrize(
+    ("wait", "options", "status"),
+    [
+        ("sleeper().wait()", [], 124),
+        ("forever()", ["--hangguard-outer-guard=2", "--max-worker-restart=0"], 124),
+        ("wait_for_the_record()", ["--hangguard-observe"], 0),
+    ],
+)
+def test_an_xdist_workers_hang_after_its_tests_is_shown_and_is_no_pass(suite, wait, options, status):
+    suite.write(
+        f"""
+        def wait_for_the_record():
+            while '"hang"' not in Path("report.jsonl").read_text():
+                time.sleep(0.01)
+
+        def pytest_sessionfinish(session):
+            if hasattr(session.config, "workerinput"):
+                {wait}
+        """,
+        "conftest.py",
+    )
+    suite.write("@pytest.mark.hangguard(timeout=60)\ndef test_passes(): pass")
+    suite.env["HANGGUARD_TIMEOUT"] = "3"
+    assert suite.guarded("-n1", *options) == status
+    assert suite.results() == {"test_passes": "passed"}
+    assert "the end of the session" in suite.output.partition("hangs that failed no test")[2]
+
+
 def test_a_wait_between_tests_is_on_no_tests_clock(suite):
     suite.write("def pytest_runtest_logfinish(): time.sleep(3)", "conftest.py")
     suite.write("@short\ndef test_quick(): pass")

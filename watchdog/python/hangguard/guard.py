@@ -89,6 +89,11 @@ class Guard:
         if self._watch.has_hang:
             self.stray_hangs.append(self._watch.take_hang())
 
+    def take_last_hang(self) -> None:
+        """One at the end of the session, after which no test comes to find it."""
+        self._watch.switch(self._session_owner)
+        self._take_stray_hang()
+
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_make_collect_report(self, collector: pytest.Collector) -> Wrapper:
         clock = self._watch.clock(f"{collector.nodeid}::collection", self._settings.shared_limit)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import glob
 import os
 import pdb
 import shutil
@@ -16,12 +17,18 @@ import pytest
 from hangguard import frames
 from hangguard.guard import Guard
 from hangguard.junit import JUnitCopy
-from hangguard.sentinel import SentinelError
+from hangguard.sentinel import SentinelError, encode
 from hangguard.settings import NO_LIMIT, Limit, Settings
 from hangguard.watch import EVERYONE, Watch
 
 _STATUS_TIMEOUT = 124
 _STATUS_WATCHDOG = 125
+
+
+def _take_text(path: str) -> str:
+    with open(path, "rb") as file:
+        os.unlink(path)
+        return file.read().decode("utf-8", "backslashreplace")
 
 
 class Run:
@@ -33,6 +40,7 @@ class Run:
         self._settings = Settings.read(config)
         self._guard: Guard | None = None
         self._last_words_folder: str | None = None
+        self._workers_stray_hangs: list[str] = []
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self, session: pytest.Session) -> None:
@@ -40,18 +48,21 @@ class Run:
         if config.pluginmanager.has_plugin("dsession") or Run._guarded_pid == os.getpid():
             return
         worker_input = getattr(config, "workerinput", None)
+        last_words_path = worker_input and worker_input.get("hangguard_last_words")
         junit = JUnitCopy.find(config)
         try:
             with pytest.MonkeyPatch.context() as patch:
                 # So that the supervisor finds the py-spy of a virtual environment that was not activated.
                 patch.setenv("PATH", os.pathsep.join([*os.get_exec_path(), os.path.dirname(sys.executable)]))
-                watch = Watch(self._settings, junit, worker_input and worker_input.get("hangguard_last_words"))
+                watch = Watch(self._settings, junit, last_words_path)
         except SentinelError as error:
             pytest.exit(f"hangguard: {error}", returncode=_STATUS_WATCHDOG)
         Run._guarded_pid = os.getpid()
         self._guard = Guard(self._settings, watch, junit, is_worker=worker_input is not None)
         config.pluginmanager.register(self._guard, "hangguard-guard")
         config.add_cleanup(functools.partial(self._finish, session, watch, self._guard, self._exit_limit()))
+        if last_words_path:
+            config.add_cleanup(functools.partial(self._leave_stray_hangs, self._guard, last_words_path))
         self._pause_in_debugger(watch)
         if len(os.listdir("/proc/self/task")) == 2:
             # Python counts our thread, which holds nothing that a forked child needs.
@@ -108,12 +119,20 @@ class Run:
         """The hangs that are not among the failures."""
         reports = [report for group in terminalreporter.stats.values() for report in group]
         hangs = [report.hangguard_hang for report in reports if hasattr(report, "hangguard_hang") and not report.failed]
-        hangs += map(str, self._guard.stray_hangs if self._guard else [])
+        hangs += map(str, self._guard.stray_hangs if self._guard else self._workers_stray_hangs)
         if hangs:
             terminalreporter.section("hangs that failed no test", yellow=True)
             terminalreporter.write_line("\n".join(hangs).rstrip("\n"))
 
-    # Under pytest-xdist, a worker that the outer guard ends leaves its diagnosis in a file.
+    # pytest-xdist ignores a worker's status. So one that the outer guard ends, or that had a hang outside its tests,
+    # leaves the diagnosis in a file.
+
+    def _leave_stray_hangs(self, guard: Guard, path: str) -> None:
+        guard.take_last_hang()
+        if guard.stray_hangs:
+            # A worker on another machine has no such folder.
+            with contextlib.suppress(FileNotFoundError), open(path, "wb") as file:
+                file.write(encode("\n".join(map(str, guard.stray_hangs))))
 
     def _last_words_path(self, node: Any) -> str:
         if not self._last_words_folder:
@@ -127,6 +146,15 @@ class Run:
 
     @pytest.hookimpl(optionalhook=True, tryfirst=True)
     def pytest_handlecrashitem(self, report: Any) -> None:
-        with contextlib.suppress(FileNotFoundError), open(self._last_words_path(report.node), "rb") as file:
-            report.longrepr = report.hangguard_hang = file.read().decode("utf-8", "backslashreplace")
+        with contextlib.suppress(FileNotFoundError):
+            report.longrepr = report.hangguard_hang = _take_text(self._last_words_path(report.node))
             report.when = "call"  # so that JUnit has a failure, not an error of the set-up
+
+    @pytest.hookimpl(trylast=True)  # once the workers are gone
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        if not self._last_words_folder:
+            return
+        paths = glob.glob(os.path.join(glob.escape(self._last_words_folder), "*"))
+        self._workers_stray_hangs = [_take_text(path) for path in sorted(paths)]
+        if self._workers_stray_hangs and not self._settings.observe:
+            session.exitstatus = session.exitstatus or _STATUS_TIMEOUT
