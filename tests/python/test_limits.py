@@ -118,6 +118,14 @@ def test_a_report_that_cannot_be_written_is_no_pass(suite):
     assert suite.guarded("--hangguard-report=/dev/full") == 125
 
 
+def test_a_report_that_an_xdist_worker_loses_is_no_pass(suite):
+    suite.write(EMPTY)
+    assert suite.guarded("--hangguard-report=/dev/full", "-n1") == 125
+    assert "cannot write /dev/full" in suite.output
+    assert suite.guarded("--hangguard-report=test_it.py/report", "-n1", "--max-worker-restart=0") == 125
+    assert "Not a directory" in suite.output
+
+
 def test_wider_fixtures_have_clocks_of_their_own(suite):
     suite.write("""
         @pytest.fixture(scope="module")

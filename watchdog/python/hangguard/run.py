@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import glob
 import os
 import pdb
 import shutil
@@ -21,8 +20,15 @@ from hangguard.sentinel import SentinelError, encode
 from hangguard.settings import NO_LIMIT, Limit, Settings
 from hangguard.watch import EVERYONE, Watch
 
+_STATUS_UNCLEAN = 122
 _STATUS_TIMEOUT = 124
 _STATUS_WATCHDOG = 125
+
+
+def _leave_text(path: str, text: str) -> None:
+    # A worker on another machine has no such folder.
+    with contextlib.suppress(FileNotFoundError), open(path, "wb") as file:
+        file.write(encode(text))
 
 
 def _take_text(path: str) -> str:
@@ -56,6 +62,8 @@ class Run:
                 patch.setenv("PATH", os.pathsep.join([*os.get_exec_path(), os.path.dirname(sys.executable)]))
                 watch = Watch(self._settings, junit, last_words_path)
         except SentinelError as error:
+            if last_words_path:
+                _leave_text(last_words_path + ".status", str(_STATUS_WATCHDOG))
             pytest.exit(f"hangguard: {error}", returncode=_STATUS_WATCHDOG)
         Run._guarded_pid = os.getpid()
         self._guard = Guard(self._settings, watch, junit, is_worker=worker_input is not None)
@@ -125,14 +133,12 @@ class Run:
             terminalreporter.write_line("\n".join(hangs).rstrip("\n"))
 
     # pytest-xdist ignores a worker's status. So one that the outer guard ends, or that had a hang outside its tests,
-    # leaves the diagnosis in a file.
+    # leaves the diagnosis in a file, and one whose scope ends badly leaves its status in another.
 
     def _leave_stray_hangs(self, guard: Guard, path: str) -> None:
         guard.take_last_hang()
         if guard.stray_hangs:
-            # A worker on another machine has no such folder.
-            with contextlib.suppress(FileNotFoundError), open(path, "wb") as file:
-                file.write(encode("\n".join(map(str, guard.stray_hangs))))
+            _leave_text(path, "\n".join(map(str, guard.stray_hangs)))
 
     def _last_words_path(self, node: Any) -> str:
         if not self._last_words_folder:
@@ -152,9 +158,17 @@ class Run:
 
     @pytest.hookimpl(trylast=True)  # once the workers are gone
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        if not self._last_words_folder:
+        if not self._last_words_folder or not os.path.isdir(self._last_words_folder):  # a test may have removed it
             return
-        paths = glob.glob(os.path.join(glob.escape(self._last_words_folder), "*"))
-        self._workers_stray_hangs = [_take_text(path) for path in sorted(paths)]
-        if self._workers_stray_hangs and not self._settings.observe:
-            session.exitstatus = session.exitstatus or _STATUS_TIMEOUT
+        statuses = set()
+        for name in sorted(os.listdir(self._last_words_folder)):
+            text = _take_text(os.path.join(self._last_words_folder, name))
+            if name.endswith(".status"):
+                statuses.add(int(text or _STATUS_WATCHDOG))
+            else:
+                self._workers_stray_hangs.append(text)
+                if not self._settings.observe:
+                    statuses.add(_STATUS_TIMEOUT)
+        has_failed = session.exitstatus not in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED)
+        if statuses and (_STATUS_UNCLEAN in statuses or not has_failed):
+            session.exitstatus = min(statuses)  # the gravest

@@ -5,6 +5,7 @@
 #include "base/error.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <string.h>
 #include <sys/prctl.h>
 
@@ -216,12 +217,25 @@ int sentinel_close(sentinel *self, int status)
     return is_news ? summary.exit_status : status;
 }
 
+/* pytest-xdist ignores a worker's exit status, so the controller reads it beside the last words. */
+static void status_leave(const sentinel *self, int status)
+{
+    const char *words = self->settings->last_words_path;
+    char path[PATH_MAX];
+    if (!words || snprintf(path, sizeof path, "%s.status", words) >= PATH_MAX)
+        return;
+    AUTO_CLOSE int file = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    if (file >= 0)
+        dprintf(file, "%d", status);
+}
+
 static void exit_handler(int exit_status, void *argument)
 {
     sentinel *self = argument;
     int status = exit_status ? exit_status : self->session_status;
     int ours = sentinel_close(self, status);
     if (ours != status) {
+        status_leave(self, ours);
         fflush(NULL);
         _exit(ours);
     }
