@@ -33,7 +33,7 @@ static answer answer_for(const struct fuse_in_header *request)
     const struct fuse_attr file = {.ino = 2, .mode = S_IFREG | 0777, .nlink = 1};
     answer reply = {.header = {.len = sizeof reply.header, .unique = request->unique}};
     if (request->opcode == FUSE_INIT) {
-        reply.init = (struct fuse_init_out){.major = 7, .minor = 26, .max_write = 4096};
+        reply.init = (struct fuse_init_out){.major = 7, .minor = 26, .flags = FUSE_FLOCK_LOCKS, .max_write = 4096};
         reply.header.len += sizeof reply.init;
     } else if (request->opcode == FUSE_LOOKUP) {
         reply.entry = (struct fuse_entry_out){.nodeid = 2, .attr = file};
@@ -51,14 +51,14 @@ static answer answer_for(const struct fuse_in_header *request)
 }
 
 /* Once a request has been read, not even KILL ends the wait for its answer. It answers while there is a file "alive",
- * but never a write. */
+ * but never a write or a lock. */
 static void swallow_requests(int device)
 {
     static char request[FUSE_MIN_READ_BUFFER * 16];
     const struct fuse_in_header *header = (const void *)request;
     while (read(device, request, sizeof request) > 0) {
         answer reply = answer_for(header);
-        if (header->opcode == FUSE_WRITE)
+        if (header->opcode == FUSE_WRITE || header->opcode == FUSE_SETLK)
             unlink("alive");
         bool answers = header->opcode == FUSE_INIT || file_exists("alive");
         if (!answers)
@@ -66,6 +66,22 @@ static void swallow_requests(int device)
         if (answers && write(device, &reply, reply.header.len) < 0 && errno != ENOENT)
             break;
     }
+}
+
+/* It refuses the first write, and takes no request after that. Closing a file never waits for it. */
+static void answer_until_written(int device)
+{
+    static char request[FUSE_MIN_READ_BUFFER * 16];
+    const struct fuse_in_header *header = (const void *)request;
+    while (header->opcode != FUSE_WRITE && read(device, request, sizeof request) > 0) {
+        answer reply = answer_for(header);
+        if (header->opcode == FUSE_FLUSH)
+            reply.header.error = -ENOSYS;
+        if (write(device, &reply, reply.header.len) < 0 && errno != ENOENT)
+            return;
+    }
+    close(creat("written", 0666));
+    pause();
 }
 
 /* Mounts it on "dead", for this test alone. Killing the returned server releases all who wait for it. */
@@ -198,5 +214,51 @@ Test(dead_file_system, the_lock_outlasts_a_killed_supervisor_while_a_survivor_li
     kill(file_await_pid("supervisor"), SIGKILL);
     assert_status(command_finish(running), 122);
     assert_status(command_run(ARGV("hangguard", "run", "--lock", "gpu", "--lock-wait", "0", "true")), 125);
+    dead_file_system_release(server);
+}
+
+Test(dead_file_system, a_report_on_it_does_not_keep_the_wrapper_from_taking_over)
+{
+    pid_t server = dead_file_system_mount(answer_until_written);
+    command running = command_start(ARGV("hangguard", "run", "--outer-guard", "1", "--report", "dead/r", "sh", "-c",
+                                         "sleep 99 & echo $! >daemon; echo $PPID >supervisor; wait"));
+    pid_t supervisor = file_await_pid("supervisor");
+    EVENTUALLY(file_exists("written"));
+    kill(supervisor, SIGKILL);
+    EVENTUALLY(!process_is_alive(file_await_pid("daemon")));
+    dead_file_system_release(server);
+    assert_status(command_finish(running), 125);
+}
+
+Test(dead_file_system, a_lock_on_it_is_refused_in_time)
+{
+    pid_t server = dead_file_system_mount(ignore_requests);
+    setenv("HANGGUARD_LOCK_DIR", "dead", 1);
+    command_result result =
+        command_run(ARGV("hangguard", "run", "--outer-guard", "1", "--lock", "gpu", "touch", "ran"));
+    assert_status(result, 125);
+    assert_contains(result.err, "cannot open the lock dead/hangguard-gpu.lock: its file system does not answer");
+    cr_assert_not(file_exists("ran"));
+    dead_file_system_release(server);
+}
+
+Test(dead_file_system, a_lock_on_one_that_dies_later_is_given_up)
+{
+    file_write("alive", "");
+    pid_t server = dead_file_system_mount(swallow_requests);
+    setenv("HANGGUARD_LOCK_DIR", "dead", 1);
+    command running = command_start(GUARDED_SCRIPT("touch ran", "--outer-guard", "1", "--lock", "gpu"));
+    EVENTUALLY(strstr(command_err(running), "cannot take the lock gpu: its file system does not answer"));
+    EVENTUALLY(strstr(file_read(REPORT), "summary"));
+    dead_file_system_release(server);
+    assert_status(command_finish(running), 125);
+    cr_assert_not(file_exists("ran"));
+}
+
+Test(dead_file_system, the_folder_of_mps_on_it_does_not_stop_the_clock)
+{
+    pid_t server = dead_file_system_mount(ignore_requests);
+    setenv("CUDA_MPS_PIPE_DIRECTORY", "dead", 1);
+    assert_status(command_run(GUARDED_SCRIPT("exec sleep 99", "--timeout", "0.5", "--evidence", "0")), 124);
     dead_file_system_release(server);
 }

@@ -2,6 +2,9 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <stddef.h>
+#include <stdlib.h>
+#include <string.h>
 
 /* The default is `ulimit -s`, which some runners set to more than `ulimit -v` leaves. */
 #define STACK_BYTES ((size_t)512 * 1024)
@@ -39,6 +42,34 @@ int thread_run_until(void *(*run)(void *), void *argument, nanos deadline)
         struct timespec until = nanos_to_timespec(clock_read(CLOCK_REALTIME) + 100 * MILLISECOND);
         result = -pthread_timedjoin_np(thread, NULL, &until);
     } while (result == -ETIMEDOUT && clock_now() < deadline);
+    return result;
+}
+
+typedef struct pending_call {
+    int (*call)(const void *input);
+    int result;
+    max_align_t input[];
+} pending_call;
+
+static void *pending_call_run(void *argument)
+{
+    pending_call *pending = argument;
+    pending->result = pending->call(pending->input);
+    return NULL;
+}
+
+int thread_call_within(int (*call)(const void *input), const void *input, size_t size, nanos patience)
+{
+    pending_call *pending = malloc(sizeof *pending + size);
+    if (!pending)
+        return call(input);
+    *pending = (pending_call){.call = call};
+    memcpy(pending->input, input, size);
+    int result = thread_run_until(pending_call_run, pending, nanos_add(clock_now(), patience));
+    if (result == -ETIMEDOUT)
+        return result; // NOLINT(clang-analyzer-unix.Malloc): the thread still has it
+    result = result == 0 ? pending->result : call(input);
+    free(pending);
     return result;
 }
 

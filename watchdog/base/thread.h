@@ -14,6 +14,10 @@ int thread_start_detached(void *(*run)(void *), void *argument);
  * may still use `argument`. */
 int thread_run_until(void *(*run)(void *), void *argument, nanos deadline);
 
+/* Returns what `call` does, or -ETIMEDOUT after `patience`. It gets a copy of `input`, since it may be left behind.
+ * Where no thread can be had, it runs with no limit. */
+int thread_call_within(int (*call)(const void *input), const void *input, size_t size, nanos patience);
+
 /* A condition whose timeouts follow the monotonic clock. */
 void condition_init(pthread_cond_t *condition);
 

@@ -130,9 +130,11 @@ static int run_main(int argc, char **argv)
     options.labels.pid = getpid();
     descriptors_plug_standard();
     hangguard_error error;
-    bool is_refused = limits_choose(&options, &error) < 0 ||
-                      (job->lock_name && (job->scope.lock_fd = lock_open(job->lock_name, &error)) < 0) ||
-                      scope_prepare(&job->scope, &options.labels, &error) < 0;
+    bool is_refused =
+        limits_choose(&options, &error) < 0 ||
+        (job->lock_name &&
+         (job->scope.lock_fd = lock_open(job->lock_name, scope_file_patience(&job->scope), &error)) < 0) ||
+        scope_prepare(&job->scope, &options.labels, &error) < 0;
     int status = is_refused ? usage_error("%s", error.text) : job_wrap(job);
     return options.is_for_ctest ? ctest_finish(job->scope.ledger, status) : status;
 }

@@ -8,8 +8,12 @@
 
 #include <fcntl.h>
 
-bool report_file_mend(const report_file *report)
+#define MEND_PATIENCE (1 * SECOND)
+
+/* Returns whether there was one to end. */
+static int cut_line_end(const void *input)
 {
+    const report_file *report = input;
     AUTO_CLOSE int fd = report->kind == OUTLET_RECORD_FILE ? descriptor_reopen(report->fd, O_RDWR | O_APPEND) : -1;
     /* A file grows page by page while another writer's record goes in, so a cut line must stay cut to count. */
     off_t end = lseek(fd, 0, SEEK_END);
@@ -18,6 +22,12 @@ bool report_file_mend(const report_file *report)
         return false;
     nanosleep(&(struct timespec){.tv_nsec = 50 * MILLISECOND}, NULL);
     return lseek(fd, 0, SEEK_END) == end && write(fd, (char[]){REPORT_CUT_MARK, '\n'}, 2) == 2;
+}
+
+void report_file_mend(const report_file *report)
+{
+    if (report->kind == OUTLET_RECORD_FILE)
+        thread_call_within(cut_line_end, report, sizeof *report, MEND_PATIENCE);
 }
 
 /* Leaves a negative errno in `fd` if it fails. */
@@ -37,7 +47,7 @@ static void *open_and_mend(void *argument)
         report->fd = -errno;
     else if (stream < 0)
         report->kind = OUTLET_RECORD_FILE;
-    report_file_mend(report);
+    cut_line_end(report);
     return NULL;
 }
 

@@ -28,7 +28,7 @@ typedef struct report_file {
 int report_file_open(const char *path, const record_origin *origin, nanos patience, report_file *ret_report,
                      hangguard_error *ret_error);
 
-/* Ends a line that a killed writer left cut, or the next record would be lost with it. Returns whether it did. */
-bool report_file_mend(const report_file *report);
+/* Ends a line that a killed writer left cut, or the next record would be lost with it. Waits 1 s at most. */
+void report_file_mend(const report_file *report);
 
 #endif

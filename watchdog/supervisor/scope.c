@@ -18,6 +18,11 @@ bool signal_is_ignored(int signal)
     return sigaction(signal, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
 }
 
+nanos scope_file_patience(const scope_settings *scope)
+{
+    return nanos_max(scope->margin, MIN_OPENING_PATIENCE);
+}
+
 int scope_prepare(scope_settings *scope, const scope_labels *labels, hangguard_error *ret_error)
 {
     if (!proc_is_usable())
@@ -29,7 +34,7 @@ int scope_prepare(scope_settings *scope, const scope_labels *labels, hangguard_e
     scope->ledger = ledger_new(labels->name, labels->pid);
     if (!scope->ledger)
         return FAILURE(ret_error, -ENOMEM, "cannot map shared memory: %s", strerror(errno));
-    nanos patience = nanos_max(scope->margin, MIN_OPENING_PATIENCE);
+    nanos patience = scope_file_patience(scope);
     int result = report_file_open(labels->report, &scope->ledger->origin, patience, &scope->report, ret_error);
     /* Even if that has failed, or the result of an earlier run would stay in the file. */
     if (labels->junit && result < 0)

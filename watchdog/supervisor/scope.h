@@ -48,6 +48,9 @@ typedef struct scope_labels {
  * on they are read, never handled. */
 int scope_prepare(scope_settings *scope, const scope_labels *labels, hangguard_error *ret_error);
 
+/* How long a file system may take to answer before the work starts. */
+nanos scope_file_patience(const scope_settings *scope);
+
 /* Whether the signal was ignored when we started, as under nohup. It then stays ignored. */
 bool signal_is_ignored(int signal);
 

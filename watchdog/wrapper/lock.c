@@ -1,6 +1,7 @@
 #include "wrapper/lock.h"
 
 #include "base/error.h"
+#include "base/thread.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -17,36 +18,47 @@ enum {
 };
 
 /* In a sticky folder, another user's file cannot be opened with O_CREAT or for writing. flock needs neither. */
-static int open_or_create(const char *path)
+static int open_or_create(const void *path)
 {
     const int flags = O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY;
     int fd = open(path, flags);
     if (fd >= 0 || errno != ENOENT)
-        return fd;
+        return fd < 0 ? -errno : fd;
     mode_t user_mask = umask(0);
     fd = open(path, flags | O_CREAT | O_EXCL, 0444);
     umask(user_mask);
-    return fd < 0 && errno == EEXIST ? open(path, flags) : fd;
+    if (fd < 0 && errno == EEXIST)
+        fd = open(path, flags);
+    return fd < 0 ? -errno : fd;
 }
 
-int lock_open(const char *name, hangguard_error *ret_error)
+const char *lock_problem(int result)
+{
+    return result == -ETIMEDOUT ? "its file system does not answer" : strerror(-result);
+}
+
+int lock_open(const char *name, nanos patience, hangguard_error *ret_error)
 {
     if (strchr(name, '/') || strlen(name) > MAX_NAME_BYTES)
         return FAILURE(ret_error, -EINVAL, "--lock: a name has no '/' and at most %d bytes", MAX_NAME_BYTES);
     const char *folder = getenv("HANGGUARD_LOCK_DIR");
     char path[PATH_MAX];
-    errno = ENAMETOOLONG;
     bool fits = snprintf(path, sizeof path, "%s/hangguard-%s.lock", folder && *folder ? folder : "/run/lock", name) <
                 (int)sizeof path;
-    int fd = fits ? open_or_create(path) : -1;
-    int error = errno;
+    int fd = fits ? thread_call_within(open_or_create, path, strlen(path) + 1, patience) : -ENAMETOOLONG;
     if (fd < 0)
-        return FAILURE(ret_error, -error, "cannot open the lock %.300s: %s (HANGGUARD_LOCK_DIR names the folder)", path,
-                       strerror(error));
+        return FAILURE(ret_error, fd, "cannot open the lock %.300s: %s (HANGGUARD_LOCK_DIR names the folder)", path,
+                       lock_problem(fd));
     return fd;
 }
 
-int lock_try(int fd)
+/* Even with LOCK_NB, this waits for a file server. */
+static int flock_try(const void *fd)
 {
-    return flock(fd, LOCK_EX | LOCK_NB) < 0 ? -errno : 0;
+    return flock(*(const int *)fd, LOCK_EX | LOCK_NB) < 0 ? -errno : 0;
+}
+
+int lock_try(int fd, nanos patience)
+{
+    return thread_call_within(flock_try, &fd, sizeof fd, patience);
 }

@@ -3,12 +3,16 @@
 #ifndef HANGGUARD_WRAPPER_LOCK_H
 #define HANGGUARD_WRAPPER_LOCK_H
 
+#include "base/clock.h"
 #include "hangguard.h"
 
-/* Returns the descriptor, not yet locked, or a negative errno. */
-int lock_open(const char *name, hangguard_error *ret_error);
+/* Returns the descriptor, not yet locked, or a negative errno. `patience` is for the folder's file system. */
+int lock_open(const char *name, nanos patience, hangguard_error *ret_error);
 
 /* Returns 0, -EWOULDBLOCK or another negative errno. */
-int lock_try(int fd);
+int lock_try(int fd, nanos patience);
+
+/* Why it failed, for a negative errno. */
+const char *lock_problem(int result);
 
 #endif

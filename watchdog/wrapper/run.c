@@ -86,7 +86,7 @@ static bool is_called_off(const attempt *self)
 static bool lock_await(attempt *self)
 {
     const job *job = self->job;
-    int result = job->lock_name ? lock_try(job->scope.lock_fd) : 0;
+    int result = job->lock_name ? lock_try(job->scope.lock_fd, scope_file_patience(&job->scope)) : 0;
     if (result == -EWOULDBLOCK && job->lock_wait > 0)
         engine_say(self->engine, "hangguard: waiting up to %s for the lock %s", duration_format(job->lock_wait).text,
                    text_show(job->lock_name).text);
@@ -97,13 +97,13 @@ static bool lock_await(attempt *self)
             return false;
         /* Not while the wrapper is suspended, or the job would start unasked, and with its clock stopped. */
         if (!self->engine->stopwatch.paused)
-            result = lock_try(job->scope.lock_fd);
+            result = lock_try(job->scope.lock_fd, scope_file_patience(&job->scope));
     }
     if (result == -EWOULDBLOCK)
         engine_fail(self->engine, "the lock %s is still held after %s; --lock-wait raises that limit",
                     text_show(job->lock_name).text, duration_format(job->lock_wait).text);
     else if (result < 0)
-        engine_fail(self->engine, "cannot take the lock %s: %s", text_show(job->lock_name).text, strerror(-result));
+        engine_fail(self->engine, "cannot take the lock %s: %s", text_show(job->lock_name).text, lock_problem(result));
     return result == 0;
 }
 

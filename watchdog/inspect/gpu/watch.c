@@ -1,15 +1,18 @@
 #include "inspect/gpu/watch.h"
 
 #include "base/cleanup.h"
+#include "base/thread.h"
 #include "inspect/diagnosis/phrase.h"
 #include "inspect/gpu/holding.h"
 #include "inspect/gpu/identity.h"
 #include "record/json.h"
 
 #include <limits.h>
+#include <string.h>
 
 /* For the mappings before the kill, for those after it, and for the GPUs' names. */
 #define WAIT_SHARE (GPU_WATCH_MAX_WAIT / 3)
+#define MPS_FOLDER_PATIENCE (500 * MILLISECOND)
 
 /* The device of a holder that has only the control device open. */
 enum {
@@ -203,11 +206,19 @@ gpu_findings gpu_watch_conclude(gpu_watch *watch, const proc_id *survivors, size
     return findings;
 }
 
+static int path_exists(const void *path)
+{
+    return access(path, F_OK) == 0;
+}
+
 /* A client finds its control daemon by this socket, and runs without MPS if it is missing. */
 bool gpu_mps_is_active(void)
 {
     const char *folder = getenv("CUDA_MPS_PIPE_DIRECTORY");
+    if (!folder || !*folder)
+        return path_exists("/tmp/nvidia-mps/control");
+    /* A folder of the user's choice may be on a file server. */
     char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/control", folder && *folder ? folder : "/tmp/nvidia-mps");
-    return access(path, F_OK) == 0;
+    snprintf(path, sizeof path, "%s/control", folder);
+    return thread_call_within(path_exists, path, strlen(path) + 1, MPS_FOLDER_PATIENCE) > 0;
 }

@@ -39,7 +39,7 @@ void gpu_watch_note(gpu_watch *watch, proc_id process);
  * may have more, and nothing counts as released. Empties the watch. */
 gpu_findings gpu_watch_conclude(gpu_watch *watch, const proc_id *survivors, size_t survivor_count, bool all_found);
 
-/* Whether CUDA programs started from here would be clients of an MPS server. It costs one stat. */
+/* Whether CUDA programs started from here would be clients of an MPS server. Waits 500 ms at most. */
 bool gpu_mps_is_active(void);
 
 #define GPU_MPS_WARNING                                                                                                \
