@@ -83,3 +83,20 @@ Test(bad_input, a_proc_of_another_pid_namespace_is_refused)
     assert_contains(result.err, "another pid namespace");
     cr_assert_not(file_exists("ran"));
 }
+
+Test(bad_input, a_refused_run_leaves_no_earlier_pass_in_the_junit_file)
+{
+    const char *const refused[] = {
+        "HANGGUARD_LOCK_DIR=missing hangguard run --junit j --lock gpu true",
+        "HANGGUARD_TIMEOUT=soon hangguard run --junit j true",
+        "ulimit -n 19; hangguard run --junit j true",
+    };
+    for (size_t i = 0; i < sizeof refused / sizeof *refused; i++) {
+        assert_status(shell_run("hangguard run --junit j true"), 0);
+        assert_lacks(file_read("j"), "<failure");
+        command_result result = shell_run(refused[i]);
+        assert_status(result, 125);
+        cr_assert_eq(text_count(result.err, "\n"), 1, "%s", result.err);
+        assert_contains(file_read("j"), "<failure");
+    }
+}

@@ -105,6 +105,18 @@ static int limits_choose(run_options *options, hangguard_error *ret_error)
     return 0;
 }
 
+static int job_prepare(run_options *options, hangguard_error *ret_error)
+{
+    job *job = &options->job;
+    int result = limits_choose(options, ret_error);
+    if (result == 0 && job->lock_name)
+        result = job->scope.lock_fd = lock_open(job->lock_name, scope_file_patience(&job->scope), ret_error);
+    if (result >= 0)
+        return scope_prepare(&job->scope, &options->labels, ret_error);
+    scope_refuse(&job->scope, &options->labels);
+    return result;
+}
+
 static int run_main(int argc, char **argv)
 {
     static run_options options = {
@@ -130,12 +142,7 @@ static int run_main(int argc, char **argv)
     options.labels.pid = getpid();
     descriptors_plug_standard();
     hangguard_error error;
-    bool is_refused =
-        limits_choose(&options, &error) < 0 ||
-        (job->lock_name &&
-         (job->scope.lock_fd = lock_open(job->lock_name, scope_file_patience(&job->scope), &error)) < 0) ||
-        scope_prepare(&job->scope, &options.labels, &error) < 0;
-    int status = is_refused ? usage_error("%s", error.text) : job_wrap(job);
+    int status = job_prepare(&options, &error) < 0 ? usage_error("%s", error.text) : job_wrap(job);
     return options.is_for_ctest ? ctest_finish(job->scope.ledger, status) : status;
 }
 

@@ -18,9 +18,10 @@ typedef struct chore {
     char text[];
 } chore;
 
-static bool holds_records(int fd)
+/* By its path, since a scope that is refused for want of /proc comes here too. */
+static bool holds_records(const char *path)
 {
-    AUTO_CLOSE int readable = descriptor_reopen(fd, O_RDONLY);
+    AUTO_CLOSE int readable = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
     char start[4096];
     ssize_t length = read(readable, start, sizeof start - 1);
     start[length > 0 ? length : 0] = '\0';
@@ -52,7 +53,7 @@ static void *chore_open(void *argument)
         self->file.stream = fd_take(&fd);
     else if (standard >= 0)
         self->result = (self->file.stream = fcntl(standard, F_DUPFD_CLOEXEC, 0)) < 0 ? -errno : 0;
-    else if (file.st_size > 0 && holds_records(fd))
+    else if (file.st_size > 0 && holds_records(self->file.path))
         self->result = -EEXIST;
     return NULL;
 }

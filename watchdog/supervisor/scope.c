@@ -23,7 +23,18 @@ nanos scope_file_patience(const scope_settings *scope)
     return nanos_max(scope->margin, MIN_OPENING_PATIENCE);
 }
 
-int scope_prepare(scope_settings *scope, const scope_labels *labels, hangguard_error *ret_error)
+void scope_refuse(scope_settings *scope, const scope_labels *labels)
+{
+    if (!labels->junit)
+        return;
+    scope->report.fd = -1;
+    if (!scope->ledger)
+        scope->ledger = ledger_new(labels->name, labels->pid);
+    if (scope->ledger)
+        junit_file_prepare(scope, labels->junit, scope_file_patience(scope), NULL);
+}
+
+static int check_and_open(scope_settings *scope, const scope_labels *labels, hangguard_error *ret_error)
 {
     if (!proc_is_usable())
         return FAILURE(ret_error, -ENOENT,
@@ -34,13 +45,17 @@ int scope_prepare(scope_settings *scope, const scope_labels *labels, hangguard_e
     scope->ledger = ledger_new(labels->name, labels->pid);
     if (!scope->ledger)
         return FAILURE(ret_error, -ENOMEM, "cannot map shared memory: %s", strerror(errno));
-    nanos patience = scope_file_patience(scope);
-    int result = report_file_open(labels->report, &scope->ledger->origin, patience, &scope->report, ret_error);
-    /* Even if that has failed, or the result of an earlier run would stay in the file. */
-    if (labels->junit && result < 0)
-        junit_file_prepare(scope, labels->junit, patience, NULL);
+    return report_file_open(labels->report, &scope->ledger->origin, scope_file_patience(scope), &scope->report,
+                            ret_error);
+}
+
+int scope_prepare(scope_settings *scope, const scope_labels *labels, hangguard_error *ret_error)
+{
+    int result = check_and_open(scope, labels, ret_error);
+    if (result < 0)
+        scope_refuse(scope, labels);
     else if (labels->junit)
-        result = junit_file_prepare(scope, labels->junit, patience, ret_error);
+        result = junit_file_prepare(scope, labels->junit, scope_file_patience(scope), ret_error);
     else if (scope->is_part)
         scope->journal = journal_join();
     if (result < 0)

@@ -48,6 +48,9 @@ typedef struct scope_labels {
  * on they are read, never handled. */
 int scope_prepare(scope_settings *scope, const scope_labels *labels, hangguard_error *ret_error);
 
+/* In place of that, for a scope that will not start: keeps an earlier result from staying in its JUnit file. */
+void scope_refuse(scope_settings *scope, const scope_labels *labels);
+
 /* How long a file system may take to answer before the work starts. */
 nanos scope_file_patience(const scope_settings *scope);
 
