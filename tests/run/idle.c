@@ -48,6 +48,17 @@ Test(idle, the_recorded_tail_does_not_begin_in_the_middle_of_a_secret)
     assert_lacks(tail, "hunter2");
 }
 
+Test(idle, nor_does_the_tail_of_one_long_line)
+{
+    const char *const scripts[] = {"printf '%s%2038s' --tok'en=hun''ter2' last; sleep 99",
+                                   "printf '%s%2037s\\n' --tok'en=hun''ter2' last; sleep 99"};
+    for (size_t i = 0; i < sizeof scripts / sizeof *scripts; i++) {
+        unlink(REPORT);
+        assert_status(command_run(GUARDED_SCRIPT(scripts[i], "--idle", "1", "--evidence", "0")), 124);
+        assert_lacks(field_text(records_only(report(), "{'event': 'hang'}"), "output_tail"), "hunter2");
+    }
+}
+
 static void output_is_a_nonblocking_pipe(void)
 {
     if (dup2(open("pipe", O_WRONLY), STDOUT_FILENO) < 0 || fcntl(STDOUT_FILENO, F_SETFL, O_NONBLOCK) < 0)

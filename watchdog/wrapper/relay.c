@@ -118,9 +118,13 @@ static void tail_append(relay *self, const char *bytes, size_t length)
 
 const char *relay_tail(const relay *self)
 {
+    if (self->channel_count == 0)
+        return NULL;
+    if (strlen(self->tail) < RELAY_TAIL_BYTES)
+        return self->tail;
     /* A line that has lost its start may have lost the name that makes a secret known. */
-    const char *line_end = strlen(self->tail) == RELAY_TAIL_BYTES ? strpbrk(self->tail, "\r\n") : NULL;
-    return self->channel_count == 0 ? NULL : line_end && line_end[1] ? line_end + 1 : self->tail;
+    const char *line_end = strpbrk(self->tail, "\r\n");
+    return line_end ? line_end + 1 : "";
 }
 
 static void channel_close(relay_channel *channel)
