@@ -24,7 +24,7 @@ journal journal_join(void)
 {
     const char *path = getenv(JOURNAL_VARIABLE);
     int fd = path ? open(path, O_WRONLY | O_APPEND | O_CLOEXEC | O_NOCTTY | O_NONBLOCK) : -1;
-    /* Only a memfd has seals, and only a write to memory cannot block. */
+    /* Only a file in memory has seals, and only a write to memory cannot block. */
     if (fd >= 0 && fcntl(fd, F_GET_SEALS) < 0)
         fd_close(&fd);
     return (journal){.fd = fd < 0 ? 0 : fd, .is_parents = true};

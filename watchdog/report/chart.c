@@ -5,7 +5,7 @@
 #include "base/duration.h"
 #include "inspect/fields.h"
 #include "report/calendar.h"
-#include "report/page.h"
+#include "report/markup.h"
 
 #include <sys/param.h>
 

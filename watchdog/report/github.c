@@ -2,7 +2,8 @@
 
 #include "base/cleanup.h"
 #include "report/document.h"
-#include "report/page.h"
+#include "report/markup.h"
+#include "text/page.h"
 
 #define SUMMARY_PATIENCE (250 * MILLISECOND)
 /* GitHub drops a step's whole summary past 1 MiB. The rest is left for others. */

@@ -1,8 +1,9 @@
 #include "inspect/fields.h"
 #include "report/chart.h"
 #include "report/formats.h"
+#include "report/markup.h"
 #include "report/outline.h"
-#include "report/page.h"
+#include "text/page.h"
 
 /* The others of a section are folded. */
 #define OPEN_ITEMS 10

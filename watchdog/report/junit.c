@@ -3,8 +3,9 @@
 #include "inspect/fields.h"
 #include "report/calendar.h"
 #include "report/formats.h"
+#include "report/markup.h"
 #include "report/outline.h"
-#include "report/page.h"
+#include "text/page.h"
 
 typedef struct counts {
     size_t tests, failures, skipped;

@@ -3,7 +3,7 @@
 #include "base/cleanup.h"
 #include "inspect/diagnosis/deaths.h"
 #include "inspect/diagnosis/render.h"
-#include "report/page.h"
+#include "text/page.h"
 
 static void lines_quote(FILE *out, const char *heading, const char *text)
 {

@@ -2,7 +2,7 @@
 #include "inspect/fields.h"
 #include "report/formats.h"
 #include "report/outline.h"
-#include "report/page.h"
+#include "text/page.h"
 
 enum {
     MAX_ITEMS = 50,

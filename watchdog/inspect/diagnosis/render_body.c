@@ -5,6 +5,7 @@
 #include "inspect/diagnosis/deaths.h"
 #include "inspect/diagnosis/threads.h"
 #include "text/escape.h"
+#include "text/page.h"
 
 enum {
     MAX_ROWS = 10,
@@ -187,17 +188,15 @@ hang_headline hang_render_headline(const char *test, const json_t *fields)
     return line;
 }
 
-char *hang_render_body(const json_t *fields)
+static void body_write(FILE *out, const void *fields)
 {
-    char *text;
-    size_t length;
-    FILE *out = open_memstream(&text, &length);
-    if (!out)
-        return NULL;
     table_print(out, fields);
     deaths_print(out, json_object_get(fields, "earlier"));
     line_print(out, "  likely cause: %s", text_at(json_object_get(fields, "cause"), "text"));
     gaps_print(out, fields);
-    fclose(out);
-    return text;
+}
+
+char *hang_render_body(const json_t *fields)
+{
+    return page_make(body_write, fields);
 }

@@ -3,6 +3,7 @@
 #include "base/cleanup.h"
 #include "inspect/diagnosis/threads.h"
 #include "inspect/fields.h"
+#include "text/page.h"
 
 /* The text goes to a log; the record has everything. */
 enum {
@@ -112,14 +113,11 @@ static void fold_print(FILE *out, const json_t *fields, const fold *same)
     stack_print(out, fields, integer_at(same->thread, "stack"), "native");
 }
 
-char *hang_render_stacks(const json_t *fields)
+static void stacks_write(FILE *out, const void *fields)
 {
     AUTO_FREE fold *folds = calloc(threads_count(json_object_get(fields, "processes")) + 1, sizeof *folds);
-    char *text;
-    size_t length;
-    FILE *out = folds ? open_memstream(&text, &length) : NULL;
-    if (!out)
-        return NULL;
+    if (!folds)
+        return;
     size_t count = threads_fold(fields, folds);
     qsort(folds, count, sizeof *folds, fold_compare);
     for (size_t i = 0; i < count; i++) {
@@ -129,6 +127,9 @@ char *hang_render_stacks(const json_t *fields)
     }
     if (count > MAX_FOLDS)
         line_print(out, "  and %zu more stacks, which --report or --json would keep", count - MAX_FOLDS);
-    fclose(out);
-    return text;
+}
+
+char *hang_render_stacks(const json_t *fields)
+{
+    return page_make(stacks_write, fields);
 }

@@ -1,11 +1,9 @@
-/* Text that is built in memory, and markup for it. */
-#ifndef HANGGUARD_REPORT_PAGE_H
-#define HANGGUARD_REPORT_PAGE_H
+/* Text that is built in memory. */
+#ifndef HANGGUARD_TEXT_PAGE_H
+#define HANGGUARD_TEXT_PAGE_H
 
-#include "text/escape.h"
-
+#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 typedef void page_writer(FILE *out, const void *subject);
 
@@ -23,14 +21,6 @@ static inline char *page_make(page_writer *write, const void *subject)
         return text;
     free(text);
     return NULL;
-}
-
-/* `text`, escaped, between two pieces of markup. */
-static inline void markup_wrap(FILE *out, const char *before, const char *text, const char *after)
-{
-    fputs(before, out);
-    text_write_markup(out, text, strlen(text));
-    fputs(after, out);
 }
 
 #endif
