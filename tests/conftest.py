@@ -1,6 +1,12 @@
-"""Gives every pytest suite the option --tap."""
+"""Gives every pytest suite the option --tap, and its children the usual signals."""
 
+import signal
 from pathlib import Path
+
+# A shell's background job ignores these, and so would all that the tests start. A handler is not inherited.
+for number in signal.SIGINT, signal.SIGQUIT, signal.SIGHUP:
+    if signal.getsignal(number) == signal.SIG_IGN:
+        signal.signal(number, lambda *_: None)
 
 
 def pytest_addoption(parser):
