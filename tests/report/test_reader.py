@@ -3,6 +3,7 @@
 import gzip
 import json
 import subprocess
+from pathlib import Path
 
 import pytest
 from made_up import Scope, hung, passed
@@ -197,3 +198,18 @@ def test_memory_does_not_grow_with_the_number_of_runs(here):
         return peak
 
     assert peak_kib(20000) < peak_kib(2000) + 1024
+
+
+def test_a_report_of_schema_1_opens_whole(here):
+    """The file is as version 0.1.0 wrote it, and must never be rewritten."""
+    digest = here.digest(Path(__file__).with_name("formats") / "schema-1.jsonl", status=1)
+    assert digest["runs"] == {"total": 4, "passed": 1, "failed": 2, "timed_out": 1, "cancelled": 0, "unfinished": 0}
+    names = {key: [item["name"] for item in digest[key]] for key in ("hangs", "leaks", "flaky", "failed_tests")}
+    assert names == {
+        "hangs": ["nap"],
+        "leaks": ["shaky"],
+        "flaky": ["shaky"],
+        "failed_tests": ["pool", "test_sample.py::test_wrong"],
+    }
+    assert "clock_nanosleep" in digest["hangs"][0]["stacks"]
+    assert digest["damage"] == digest["cut_lines"] == []
