@@ -6,10 +6,16 @@
 #include <stdbool.h>
 #include <string.h>
 
+/* NULL if it is no string. */
+static inline const char *known_text(const json_t *object, const char *key)
+{
+    return json_string_value(json_object_get(object, key));
+}
+
 /* "" if it is no string. */
 static inline const char *text_at(const json_t *object, const char *key)
 {
-    const char *text = json_string_value(json_object_get(object, key));
+    const char *text = known_text(object, key);
     return text ? text : "";
 }
 

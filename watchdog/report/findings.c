@@ -42,17 +42,9 @@ static void *findings_open(void)
     return self;
 }
 
-static const char *known_text(const json_t *object, const char *key)
-{
-    return json_string_value(json_object_get(object, key));
-}
-
 static void hang_take(findings *self, run *source, const json_t *hang)
 {
     const json_t *cause = json_object_get(hang, "cause");
-    json_auto_t *identity =
-        json_pack("{ss ss? ss? sb}", "name", run_subject(source, hang), "fingerprint", known_text(hang, "fingerprint"),
-                  "kind", known_text(cause, "kind"), "observed", true_at(hang, "observed"));
     /* What the child timeout could not end, the outer guard finds again, though perhaps with fewer processes. */
     json_t *notes = run_notes(source, "findings");
     if (text_at_is(hang, "layer", "outer") && *text_at(hang, "test") &&
@@ -60,7 +52,10 @@ static void hang_take(findings *self, run *source, const json_t *hang)
         return;
     json_object_set_new(notes, "hung", json_string(text_at(hang, "test")));
 
-    json_t *group = group_count(self->groups[HANGS], json_copy(identity), source);
+    json_t *identity =
+        json_pack("{ss ss? ss? sb}", "name", run_subject(source, hang), "fingerprint", known_text(hang, "fingerprint"),
+                  "kind", known_text(cause, "kind"), "observed", true_at(hang, "observed"));
+    json_t *group = group_count(self->groups[HANGS], identity, source);
     if (integer_at(group, "count") > 1)
         return;
     AUTO_FREE char *diagnosis = story_of_hang(hang);

@@ -24,10 +24,9 @@ json_t *group_count(json_t *groups, json_t *fields, const run *found_in)
     json_t *group = key ? json_object_get(groups, key) : NULL;
     if (!group && key && json_object_set(groups, key, own) == 0) {
         group = own;
-        json_auto_t *place = !found_in
-                                 ? NULL
-                                 : json_pack("{ss ss? s[]}", "file", text_at(found_in->label, "file"), "host",
-                                             json_string_value(json_object_get(found_in->label, "host")), "ranks");
+        json_auto_t *place = !found_in ? NULL
+                                       : json_pack("{ss ss? s[]}", "file", text_at(found_in->label, "file"), "host",
+                                                   known_text(found_in->label, "host"), "ranks");
         json_object_update(group, place);
     }
     json_object_set_new(group, "count", json_integer(json_integer_value(json_object_get(group, "count")) + 1));

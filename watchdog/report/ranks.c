@@ -44,28 +44,31 @@ static bool has_room(ranks *self)
     return self->count < self->capacity && self->count < MAX_RESULTS;
 }
 
+/* The run's result, or NULL if it has none yet. */
+static rank_result *result_find(const ranks *self, run *source)
+{
+    json_int_t index = integer_at(run_notes(source, "ranks"), "index");
+    return index < 0 || !self->results ? NULL : &self->results[index];
+}
+
 /* Made when it is first asked for, since a run that passes needs none. NULL if it has no rank, or there is no room. */
 static rank_result *result_of(ranks *self, run *source)
 {
-    json_t *notes = run_notes(source, "ranks");
     int rank = small_integer_at(source->label, "rank");
-    if (integer_at(notes, "index") < 0 && rank >= 0 && has_room(self)) {
-        json_object_set_new(notes, "index", json_integer((json_int_t)self->count));
+    if (!result_find(self, source) && rank >= 0 && has_room(self)) {
+        json_object_set_new(run_notes(source, "ranks"), "index", json_integer((json_int_t)self->count));
         self->results[self->count++] = (rank_result){.rank = rank};
     }
-    return integer_at(notes, "index") < 0 || !self->results ? NULL : &self->results[integer_at(notes, "index")];
-}
-
-static bool has_hung(run *source)
-{
-    return integer_at(run_notes(source, "ranks"), "index") >= 0;
+    return result_find(self, source);
 }
 
 static void ranks_take(void *state, run *source, json_t *record)
 {
     /* Only the last attempt counts. A result with no rank is skipped. */
-    if (text_at_is(record, "event", "start") && integer_at(record, "attempt") > source->attempt && has_hung(source)) {
-        ((ranks *)state)->results[integer_at(run_notes(source, "ranks"), "index")].rank = -1;
+    bool is_retry = text_at_is(record, "event", "start") && integer_at(record, "attempt") > source->attempt;
+    rank_result *earlier = is_retry ? result_find(state, source) : NULL;
+    if (earlier) {
+        earlier->rank = -1;
         json_object_del(run_notes(source, "ranks"), "index");
     }
     rank_result *result = text_at_is(record, "event", "hang") ? result_of(state, source) : NULL;
@@ -89,8 +92,8 @@ static void ranks_conclude(void *state, run *ended, run *whole)
     if (small_integer_at(ended->label, "rank") < 0)
         return;
     host_note(state, ended);
-    bool is_known = has_hung(ended);
-    rank_result *result = is_known || (!whole && !run_has_passed(ended)) ? result_of(state, ended) : NULL;
+    bool has_hung = result_find(state, ended) != NULL;
+    rank_result *result = has_hung || (!whole && !run_has_passed(ended)) ? result_of(state, ended) : NULL;
     if (!result)
         return;
     result->ranks = small_integer_at(ended->summary, "ranks");
@@ -98,7 +101,7 @@ static void ranks_conclude(void *state, run *ended, run *whole)
     strlcpy(result->launch, text_at(ended->label, "launch"), sizeof result->launch);
     result->began = ended->began;
     result->ended = ended->now;
-    if (is_known)
+    if (has_hung)
         return;
     const char *outcome = run_outcome(ended);
     result->fate = !ended->summary                     ? RANK_UNFINISHED
@@ -177,11 +180,10 @@ static void ranks_close(void *state, json_t *digest)
     for (size_t i = 0; i < self->count; i++)
         if (self->results[i].rank >= 0)
             self->results[kept++] = self->results[i];
-    self->count = kept;
     if (kept > 0)
-        qsort(self->results, self->count, sizeof *self->results, by_launch);
+        qsort(self->results, kept, sizeof *self->results, by_launch);
     for (size_t start = 0, length; start < kept; start += length) {
-        length = launch_length(self->results + start, self->count - start);
+        length = launch_length(self->results + start, kept - start);
         launch_judge(self, self->results + start, length, groups);
     }
     json_object_set_new(digest, "look_at", groups_list(groups));

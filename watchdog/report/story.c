@@ -48,7 +48,7 @@ static void exit_write(FILE *out, const json_t *exit)
 static void record_write(FILE *out, const void *record)
 {
     if (text_at_is(record, "event", "hang")) {
-        const char *test = json_string_value(json_object_get(record, "test"));
+        const char *test = known_text(record, "test");
         fprintf(out, "hangguard: %s%s\n", hang_render_headline(test, record).text,
                 true_at(record, "observed") ? "; only observed" : "");
         hang_write(out, record);
