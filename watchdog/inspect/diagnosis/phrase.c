@@ -53,6 +53,6 @@ void line_print(FILE *out, const char *format, ...)
     const char *line = printable ? printable : "";
     /* GitHub's runner takes a line that begins with "::" for a command. */
     int indent = (int)strspn(line, " ");
-    bool is_command = strncmp(line + indent, "::", 2) == 0;
+    bool is_command = strspn(line + indent, ":") >= 2;
     fprintf(out, "%.*s%s%s\n", indent, line, is_command ? "\\x3a" : "", line + indent + is_command);
 }
