@@ -29,16 +29,16 @@ Test(stress_faults, hang_ends_at_the_child_timeout_of_that_worker_alone)
 {
     stress_result run = ON_HOST("--fault", "hang", "--workers", "4", SHORT_LIMITS);
     assert_timed_out(run, "child");
-    const json_t *late = records_only(run.records, "{'event': 'exit', 'outcome': 'timed_out'}");
+    const json_t *late = records_only(run.records, CHILD_EXIT("'outcome': 'timed_out'"));
     assert_contains(run.err, text_format("%s did not answer in time", field_text(late, "name")));
-    cr_assert_eq(records_count(run.records, "{'event': 'exit', 'outcome': 'cancelled'}"), 3);
+    cr_assert_eq(records_count(run.records, CHILD_EXIT("'outcome': 'cancelled'")), 3);
 }
 
 Test(stress_faults, deaf_needs_kill)
 {
     stress_result run = ON_HOST("--fault", "deaf", SHORT_LIMITS);
     assert_timed_out(run, "child");
-    records_only(run.records, "{'event': 'exit', 'outcome': 'timed_out', 'signal': 'SIGKILL'}");
+    records_only(run.records, CHILD_EXIT("'outcome': 'timed_out', 'signal': 'SIGKILL'"));
 }
 
 Test(stress_faults, stop_times_out_as_stopped)
@@ -64,7 +64,7 @@ Test(stress_faults, dead_recorder_leaves_the_waiter_to_its_timeout)
     const json_t *hang = records_only(run.records, "{'event': 'hang'}");
     if (strcmp(field_text(json_object_get(hang, "cause"), "kind"), "gpu_wait") != 0)
         cr_assert(json_is_string(json_object_get(hang, "ptrace_hint")), "stacks could be taken, yet:\n%s", run.err);
-    records_only(run.records, "{'event': 'exit', 'outcome': 'signaled', 'signal': 'SIGKILL'}");
+    records_only(run.records, CHILD_EXIT("'outcome': 'signaled', 'signal': 'SIGKILL'"));
 }
 
 Test(stress_faults, stuck_teardown_ends_at_the_outer_guard)
@@ -78,15 +78,15 @@ Test(stress_faults, crash_ends_the_scenario_at_once)
 {
     stress_result run = ON_HOST("--fault", "crash", "--workers", "4");
     assert_failed_at_once(run, "died of SIGSEGV");
-    records_only(run.records, "{'event': 'exit', 'outcome': 'signaled', 'signal': 'SIGSEGV'}");
-    cr_assert_eq(records_count(run.records, "{'event': 'exit', 'outcome': 'cancelled'}"), 3);
+    records_only(run.records, CHILD_EXIT("'outcome': 'signaled', 'signal': 'SIGSEGV'"));
+    cr_assert_eq(records_count(run.records, CHILD_EXIT("'outcome': 'cancelled'")), 3);
 }
 
 Test(stress_faults, dead_exporter_ends_the_workers_at_once)
 {
     stress_result run = ON_HOST("--fault", "dead-exporter");
     assert_failed_at_once(run, "the exporter died of SIGKILL");
-    records_only(run.records, "{'event': 'exit', 'name': 'worker-0'}");
+    records_only(run.records, CHILD_EXIT("'name': 'worker-0'"));
 }
 
 Test(stress_faults, orphan_is_a_leak)

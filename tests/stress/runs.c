@@ -16,7 +16,7 @@ Test(stress_runs, the_timeout_is_for_each_round_and_not_for_the_duration)
 {
     stress_result run = STRESS("--backend", "host", "--duration", "4", "--timeout", "1.5", "--outer-guard", "1");
     assert_status(run, 0);
-    cr_assert_gt(field_number(records_only(run.records, "{'event': 'exit', 'name': 'worker-0'}"), "wall_s"), 4);
+    cr_assert_gt(field_number(records_only(run.records, CHILD_EXIT("'name': 'worker-0'")), "wall_s"), 4);
 }
 
 Test(stress_runs, the_seed_picks_a_random_fault_with_its_victim_and_moment)

@@ -9,6 +9,10 @@
 /* Long enough for workers to start on a busy machine, and short enough to wait for. */
 #define SHORT_LIMITS "--timeout", "2", "--grace", "0.5", "--outer-guard", "2"
 
+/* A filter for the exit of a worker or an exporter. One that is ended just as it exits under LeakSanitizer has a
+ * descendant of its own name, that tool's tracer, which gets an `exit` too. */
+#define CHILD_EXIT(fields) "{'event': 'exit', 'role': 'child', " fields "}"
+
 #define STRESS_ARGV(...) ARGV("hangguard", "stress", "--report", REPORT, __VA_ARGS__)
 #define STRESS(...) stress_finish(stress_start(STRESS_ARGV(__VA_ARGS__)))
 

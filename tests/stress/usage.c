@@ -102,7 +102,7 @@ Test(stress_usage, a_report_may_be_an_inherited_descriptor)
 {
     command_result result = shell_run("hangguard stress --backend host --rounds 1 --report /dev/fd/9 9>" REPORT);
     assert_status(result, 0);
-    records_only(records_read(REPORT), "{'event': 'exit', 'name': 'worker-1'}");
+    records_only(records_read(REPORT), CHILD_EXIT("'name': 'worker-1'"));
 }
 
 Test(stress_usage, auto_takes_cuda_where_a_driver_has_a_device)
