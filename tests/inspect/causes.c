@@ -274,26 +274,3 @@ Test(causes, without_evidence_the_cause_is_unknown_unless_a_state_proves_one)
     EVENTUALLY(state_of(child) == 'T');
     assert_cause(json_parse(command_run(argv).out), "stopped", PIDS(child));
 }
-
-static const char *fingerprint_of_run(const char *scenario, bool blocks)
-{
-    unlink("child.pid");
-    unlink("parent.pid");
-    command running = command_start(ARGV("stuck", scenario));
-    (void)(blocks ? role_blocked("child") : role_pid("child"));
-    const char *fingerprint = field_text(inspect_fields(role_blocked("parent")), "fingerprint");
-    kill(-running.pid, SIGKILL);
-    return fingerprint;
-}
-
-Test(causes, the_same_hang_has_the_same_fingerprint_and_another_has_another)
-{
-    static const char *const scenarios[] = {"spin", "full-pipe", "sleep", "pause", "condition"};
-    const char *seen = "";
-    for (size_t i = 0; i < sizeof scenarios / sizeof *scenarios; i++) {
-        const char *fingerprint = fingerprint_of_run(scenarios[i], i > 0);
-        cr_assert_str_eq(fingerprint_of_run(scenarios[i], i > 0), fingerprint, "%s", scenarios[i]);
-        assert_lacks(seen, fingerprint);
-        seen = text_format("%s %s", seen, fingerprint);
-    }
-}

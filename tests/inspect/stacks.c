@@ -13,6 +13,7 @@ Test(stacks, a_sleeping_thread_has_a_whole_stack_with_source_lines)
     json_t *fields = inspect_fields(child);
     assert_contains(functions_of(fields, main_thread_in(fields, child), "stack"), " sleep_long sleeper ");
     json_t *stack = records_only(json_object_get(fields, "stacks"), "{'kind': 'native', 'complete': true}");
+    cr_assert_eq(field_number(stack, "sure_frames"), json_array_size(json_object_get(stack, "frames")));
     json_t *frame = records_only(json_object_get(stack, "frames"), "{'function': 'sleep_long'}");
     const char *script = text_format("sed -n %dp '%s'", (int)field_number(frame, "line"), field_text(frame, "file"));
     assert_contains(shell_run(script).out, "sleep(1000)");

@@ -44,14 +44,18 @@ static json_t *hash_to_json(hash sum)
     return json_sprintf("%016" PRIx64, sum);
 }
 
-/* By name, so that a rebuild keeps it. Inside the driver a thread spins, and only its callers stay the same. */
-static hash hash_native_frames(hash sum, const json_t *frames, bool in_driver)
+/* By name, so that a rebuild keeps it. Inside the driver a thread spins, and only its callers stay the same. What a
+ * search of the stack found depends on the calls that came before, and on how the stack was aligned. */
+static hash hash_native_stack(hash sum, const json_t *stack, bool in_driver)
 {
-    size_t first = 0;
-    for (size_t i = 0; in_driver && i < json_array_size(frames); i++)
+    const json_t *frames = json_object_get(stack, "frames");
+    size_t first = 0, end = (size_t)integer_at(stack, "sure_frames");
+    if (end > json_array_size(frames))
+        end = json_array_size(frames);
+    for (size_t i = 0; in_driver && i < end; i++)
         if (text_starts_with(path_last_part(text_at(json_array_get(frames, i), "module")), "libcuda.so"))
             first = i + 1;
-    for (size_t i = first; i < json_array_size(frames); i++) {
+    for (size_t i = first; i < end; i++) {
         const json_t *frame = json_array_get(frames, i);
         const char *function = text_at(frame, "function");
         sum = *function ? hash_text(sum, function) : hash_name(sum, path_last_part(text_at(frame, "module")));
@@ -87,7 +91,7 @@ static hash hash_thread(const json_t *evidence, const json_t *thread, depth used
     hash sum = hash_text(HASH_START,
                          in_driver ? text_at(thread, "gpu_call") : text_at(json_object_get(thread, "wait"), "kind"));
     if (used >= DEPTH_NATIVE)
-        sum = hash_native_frames(sum, thread_frames(evidence, thread, "stack"), in_driver);
+        sum = hash_native_stack(sum, thread_stack(evidence, thread, "stack"), in_driver);
     return used == DEPTH_PYTHON ? hash_python_frames(sum, thread_frames(evidence, thread, "python_stack")) : sum;
 }
 

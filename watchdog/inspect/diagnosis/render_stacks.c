@@ -86,13 +86,12 @@ static void frame_print(FILE *out, const json_t *frame)
     line_print(out, "      %s", words.text);
 }
 
-static void stack_print(FILE *out, const json_t *fields, json_int_t index, const char *heading)
+static void stack_print(FILE *out, const json_t *stack, const char *heading)
 {
-    const json_t *stack = index < 0 ? NULL : json_array_get(json_object_get(fields, "stacks"), (size_t)index);
     const json_t *frames = json_object_get(stack, "frames");
     if (!stack)
         return;
-    line_print(out, "    %s%s:", heading, true_at(stack, "guessed") ? " (by frame pointer; a frame may be off)" : "");
+    line_print(out, "    %s%s:", heading, true_at(stack, "guessed") ? " (by frame pointer; frames may be off)" : "");
     size_t count = json_array_size(frames);
     for (size_t i = 0; i < count && i < MAX_FRAMES; i++)
         frame_print(out, json_array_get(frames, i));
@@ -109,8 +108,8 @@ static void fold_print(FILE *out, const json_t *fields, const fold *same)
         line_print(out, "  thread %d of %d (%s):", (int)integer_at(same->thread, "tid"), pid_of(same->process), name);
     else
         line_print(out, "  %zu threads of %s (%s):", same->thread_count, phrase_of_pids(same->pids).text, name);
-    stack_print(out, fields, integer_at(same->thread, "python_stack"), "Python");
-    stack_print(out, fields, integer_at(same->thread, "stack"), "native");
+    stack_print(out, thread_stack(fields, same->thread, "python_stack"), "Python");
+    stack_print(out, thread_stack(fields, same->thread, "stack"), "native");
 }
 
 static void stacks_write(FILE *out, const void *fields)

@@ -49,12 +49,15 @@ activity process_activity(const json_t *process)
     return thread_activity(thread ? thread : process);
 }
 
-const json_t *thread_frames(const json_t *evidence, const json_t *thread, const char *which)
+const json_t *thread_stack(const json_t *evidence, const json_t *thread, const char *which)
 {
     json_int_t index = integer_at(thread, which);
-    if (index < 0)
-        return NULL;
-    return json_object_get(json_array_get(json_object_get(evidence, "stacks"), (size_t)index), "frames");
+    return index < 0 ? NULL : json_array_get(json_object_get(evidence, "stacks"), (size_t)index);
+}
+
+const json_t *thread_frames(const json_t *evidence, const json_t *thread, const char *which)
+{
+    return json_object_get(thread_stack(evidence, thread, which), "frames");
 }
 
 static phrase others_phrase(const json_t *process, const json_t *pids)

@@ -23,7 +23,8 @@ activity thread_activity(const json_t *thread);
 const json_t *process_telling_thread(const json_t *process);
 activity process_activity(const json_t *process);
 
-/* The `frames` of the thread's "stack" or "python_stack", or NULL. */
+/* The thread's "stack" or "python_stack", and its `frames`; or NULL. */
+const json_t *thread_stack(const json_t *evidence, const json_t *thread, const char *which);
 const json_t *thread_frames(const json_t *evidence, const json_t *thread, const char *which);
 
 /* Such as "for child 4177" or "in cuStreamSynchronize"; "" if nothing is known. */

@@ -105,11 +105,16 @@ static void thread_report(const target *process, const thread_sample *thread, co
         ptrace_hint_report(process->id.pid, tracer_of(process->id.pid, thread->stat.id.pid));
     if (walked->count > 0) {
         json_t *frames = json_array();
-        for (size_t i = 0; i < walked->count; i++)
+        size_t sure_frames = 0;
+        for (size_t i = 0; i < walked->count; i++) {
             symbols_append(frames, files, walked->addresses[i]);
+            if (i + walked->doubtful < walked->count)
+                sure_frames = json_array_size(frames);
+        }
         bool is_main = thread->stat.id.pid == process->id.pid;
         json_object_update_new(fields, driver_call_describe(frames, walked->complete, is_main, thread->stat.name));
-        json_object_set_new(fields, "stack", report_stack("native", frames, walked->complete, walked->guessed));
+        json_object_set_new(fields, "stack",
+                            report_stack("native", frames, sure_frames, walked->complete, walked->guessed));
     }
     report_thread(process->id.pid, thread->stat.id.pid, fields);
 }

@@ -88,7 +88,7 @@ void python_stacks_report(const target *process)
     json_t *thread;
     json_array_foreach (threads, index, thread) {
         json_t *frames = json_incref(json_object_get(thread, "frames"));
-        json_t *stack = report_stack("python", frames, true_at(thread, "complete"), false);
+        json_t *stack = report_stack("python", frames, json_array_size(frames), true_at(thread, "complete"), false);
         report_thread(process->id.pid, (pid_t)integer_at(thread, "tid"), json_pack("{s:o}", "python_stack", stack));
     }
 }

@@ -25,13 +25,13 @@ void report_thread(pid_t pid, pid_t tid, json_t *fields)
     report_send(json_pack("{s:i, s:o}", "pid", pid, "thread", fields));
 }
 
-json_t *report_stack(const char *kind, json_t *frames, bool complete, bool guessed)
+json_t *report_stack(const char *kind, json_t *frames, size_t sure_frames, bool complete, bool guessed)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     static json_t *indexes;
 
-    json_auto_t *stack =
-        json_pack("{s:s, s:b, s:b, s:o}", "kind", kind, "complete", complete, "guessed", guessed, "frames", frames);
+    json_auto_t *stack = json_pack("{s:s, s:b, s:b, s:I, s:o}", "kind", kind, "complete", complete, "guessed", guessed,
+                                   "sure_frames", (json_int_t)sure_frames, "frames", frames);
     AUTO_FREE char *key = json_dumps(stack, JSON_COMPACT);
     if (!key)
         return json_null();

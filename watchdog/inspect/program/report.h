@@ -12,6 +12,6 @@ void report_process(pid_t pid, json_t *fields);
 void report_thread(pid_t pid, pid_t tid, json_t *fields);
 
 /* Sends a stack unless an equal one was sent. Returns its index in `stacks`, or null. */
-json_t *report_stack(const char *kind, json_t *frames, bool complete, bool guessed);
+json_t *report_stack(const char *kind, json_t *frames, size_t sure_frames, bool complete, bool guessed);
 
 #endif

@@ -179,13 +179,14 @@ static uint64_t call_of_frame(const unwinder *walker, uint64_t slot)
 }
 
 /* Finished calls leave their frames on the stack too, so the best is one whose call led to the function in question.
- * After a tail call or one through a register there is none; the innermost then adds a stale frame at worst, where
+ * After a tail call or one through a register there is none; the innermost then adds stale frames at worst, where
  * any other would drop true ones. */
 trace unwinder_guess(unwinder *walker, registers start)
 {
     trace best = walk_by_tables(walker, &start);
     if (best.count == 0 || trace_is_final(&best))
         return best;
+    size_t sure_count = best.count;
     uint64_t stuck_at = best.addresses[best.count - 1], bottom = walker->highest_read + sizeof(uint64_t);
     for (uint64_t slot = bottom; slot - bottom < MAX_GUESSED_FRAME && slot - walker->copy_address < walker->copy_size;
          slot += sizeof slot) {
@@ -199,6 +200,7 @@ trace unwinder_guess(unwinder *walker, registers start)
             continue;
         best = tried;
         best.guessed = true;
+        best.doubtful = best.count - sure_count;
         if (led_here)
             break;
     }

@@ -14,6 +14,7 @@ typedef struct trace {
     size_t count;
     bool complete; /* it reaches the thread's first function */
     bool guessed;
+    size_t doubtful; /* how many of the outermost came from a search, and may be stale */
 } trace;
 
 typedef struct unwinder unwinder;
