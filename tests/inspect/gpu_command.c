@@ -1,6 +1,9 @@
 /* `hangguard gpu` against the double of NVML, which reserves 100 MiB of each GPU. */
 #include "scene.h"
 
+#include <sys/mount.h>
+#include <sys/stat.h>
+
 #define MIB (INT64_C(1) << 20)
 #define TWO_GPUS "gpu GPU-aaaa 0 8192 0\ngpu GPU-abbb 1 8192 7000\n"
 
@@ -40,6 +43,21 @@ Test(gpu_command, lists_charged_and_possible_holders_and_the_memory_that_nobody_
     assert_contains(text, text_format("  %-8d sleep                   -  possible holder", daemon));
     assert_contains(text, "4.0 GiB are charged to no process");
     cr_assert(process_is_alive(worker) && process_is_alive(daemon));
+}
+
+/* A named pipe stands in for the mappings of a process whose memory lock the driver holds. */
+Test(gpu_command, a_process_whose_mappings_never_come_is_counted_as_unreadable)
+{
+    gpu_devices_stage();
+    nvml_stage(TWO_GPUS);
+    cr_assert_eq(mkfifo("never", 0666), 0);
+    const int count = 10; /* more than the machine has that refuse root */
+    for (int i = 0; i < count; i++) {
+        pid_t stuck = holder_start("");
+        cr_assert_eq(mount("never", text_format("/proc/%d/task/%d/maps", stuck, stuck), NULL, MS_BIND, NULL), 0);
+    }
+    cr_assert_geq(integer_at(survey(AMPLE, 0), "unreadable_processes"), count);
+    assert_contains(command_run(ARGV("hangguard", "gpu", "--evidence", AMPLE)).out, "could not be looked into");
 }
 
 Test(gpu_command, marks_orphans)

@@ -124,7 +124,7 @@ json_t *gpu_survey(nanos time_box)
 
     bool scanned = true_at(gathered, "scanned");
     bool any_listed = json_object_get(gathered, "driver_version") || json_array_size(json_object_get(gathered, "gpu"));
-    json_int_t unreadable = scanned ? (json_int_t)json_array_size(json_object_get(gathered, "unreadable")) : -1;
+    json_int_t unreadable = scanned ? integer_at(gathered, "unread_count") : -1;
     json_t *survey = json_pack(
         "{s:O?, s:b, s:o?, s:o?, s:o}", "driver_version", json_object_get(gathered, "driver_version"), "mps",
         gpu_mps_is_active(), "gpus", any_listed ? gpus_list(gathered) : NULL, "device_holders",

@@ -73,7 +73,7 @@ void gpu_survey_print(FILE *out, const json_t *survey)
         holders_print(out, device_holders);
     }
     if (!no_driver && integer_at(survey, "unreadable_processes") > 0)
-        line_print(out, "the descriptors of %d processes could not be read; root sees all",
+        line_print(out, "%d processes could not be looked into in full; root sees other users' too",
                    (int)integer_at(survey, "unreadable_processes"));
     if (true_at(survey, "mps"))
         line_print(out, GPU_MPS_WARNING);

@@ -34,7 +34,9 @@ static void holders_report(void)
 {
     AUTO_FREE pid_t *pids = NULL;
     int count = folder_numbers("/proc", &pids);
-    nanos maps_budget = gpu_devices_exist() ? MAPS_BUDGET : 0;
+    bool has_devices = gpu_devices_exist();
+    nanos maps_budget = has_devices ? MAPS_BUDGET : 0;
+    int unread_count = 0;
     for (int i = 0; i < count; i++) {
         proc_stat process;
         if (pids[i] == getpid() || proc_stat_read(pids[i], &process) != 0 || proc_stat_is_dead(&process))
@@ -46,8 +48,9 @@ static void holders_report(void)
         if (held.any || held.refused)
             report_send(json_pack("{s:O}", held.any ? "holder" : "unreadable", fields));
         json_decref(fields);
+        unread_count += held.refused || (has_devices && held.maps_unseen);
     }
-    report_send(json_pack("{s:b}", "scanned", count >= 0));
+    report_send(json_pack("{s:b, s:i}", "scanned", count >= 0, "unread_count", unread_count));
 }
 
 static void gpu_report(int index, nvml_device device, const hangguard_error *error)
