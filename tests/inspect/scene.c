@@ -4,8 +4,6 @@
 #include "inspect/tasks.h"
 
 #include <linux/capability.h>
-#include <sched.h>
-#include <sys/mount.h>
 #include <sys/stat.h>
 
 json_t *json_keep(json_t *value)
@@ -169,8 +167,7 @@ void gpu_devices_stage(void)
         "nvidia/gpus/0000:0b:00.0\n"
         "printf 'GPU UUID: \\t GPU-aaaa\\nDevice Minor: \\t 0\\n' >nvidia/gpus/0000:0a:00.0/information\n"
         "printf 'GPU UUID: \\t GPU-bbbb\\nDevice Minor: \\t 1\\n' >nvidia/gpus/0000:0b:00.0/information";
-    if (unshare(CLONE_NEWNS) < 0 || mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
-        cr_skip_test("a mount namespace for a stand-in /dev needs root: %s", strerror(errno));
+    sandbox_own_mounts();
     command_result result = shell_run(script);
     assert_status(result, 0);
 }

@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/fuse.h>
-#include <sched.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
 
@@ -87,10 +86,10 @@ static void answer_until_written(int device)
 /* Mounts it on "dead", for this test alone. Killing the returned server releases all who wait for it. */
 static pid_t dead_file_system_mount(void (*serve)(int device))
 {
+    sandbox_own_mounts();
     int device = open("/dev/fuse", O_RDWR | O_CLOEXEC);
     const char *options = text_format("fd=%d,rootmode=40000,user_id=0,group_id=0", device);
-    if (device < 0 || unshare(CLONE_NEWNS) < 0 || mount("", "/", "", MS_REC | MS_PRIVATE, NULL) < 0 ||
-        mkdir("dead", 0777) < 0 || mount("dead", "dead", "fuse", 0, options) < 0)
+    if (device < 0 || mkdir("dead", 0777) < 0 || mount("dead", "dead", "fuse", 0, options) < 0)
         cr_skip_test("needs root and /dev/fuse");
     /* LeakSanitizer would wait for a stuck thread to stop. */
     setenv("ASAN_OPTIONS", "detect_leaks=0", 1);

@@ -78,6 +78,17 @@ Test(leaks, a_pattern_spares_a_match_with_its_descendants_and_no_other)
     records_summary(report(), "{'leaked': 1, 'survivors': 0}");
 }
 
+/* A named pipe stands in for the command line of a process whose memory lock a driver holds. */
+Test(leaks, a_command_line_that_never_comes_does_not_cost_a_later_match_its_life)
+{
+    sandbox_own_mounts();
+    const char *script = "mkfifo never; sleep 99 & echo $! >stuck; mount --bind never /proc/$!/cmdline; "
+                         "misbehave named server & " AWAIT_READY;
+    assert_status(command_run(GUARDED_SCRIPT(script, "--keep", "* named server")), 0);
+    cr_assert(process_is_alive(file_await_pid("ready")));
+    cr_assert_not(process_is_alive(file_await_pid("stuck")));
+}
+
 Test(leaks, shared_daemons_are_spared_even_by_a_timeout)
 {
     const char *script = "(misbehave named sccache &); setsid misbehave named nvidia-cuda-mps-control & sleep 99";

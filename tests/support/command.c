@@ -6,11 +6,13 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -91,6 +93,12 @@ void sandbox_enter(void)
     const char *build = build_directory();
     setenv("BUILD", build, 1);
     setenv("PATH", text_format("%s/bin:%s/tests/fixtures:%s", build, build, getenv("PATH")), 1);
+}
+
+void sandbox_own_mounts(void)
+{
+    if (unshare(CLONE_NEWNS) < 0 || mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
+        cr_skip_test("a mount namespace needs root: %s", strerror(errno));
 }
 
 void sandbox_preload(const char *name)

@@ -57,6 +57,8 @@ void sandbox_enter(void);
 void sandbox_leave(void);
 /* Has each program from now on load that library of tests/fixtures. */
 void sandbox_preload(const char *name);
+/* Gives the test mounts of its own, or skips it. */
+void sandbox_own_mounts(void);
 /* Frees `memory` when the test ends. */
 void *sandbox_own(void *memory);
 

@@ -46,6 +46,16 @@ Test(process, a_successor_to_a_pid_is_neither_signalled_nor_read)
     cr_assert_eq(proc_signal(bystander.id, SIGKILL, false), 0);
 }
 
+Test(process, a_read_that_is_not_stuck_outlasts_its_deadline_but_not_by_much)
+{
+    proc_id bystander = bystander_start().id;
+    char *text = NULL;
+    const ssize_t size = 8 << 20; /* which keeps the reader running for several looks at it */
+    cr_assert_eq(proc_read_timeboxed(bystander, "root/dev/urandom", size, clock_now(), &text), size);
+    sandbox_own(text);
+    cr_assert_eq(proc_read_timeboxed(bystander, "cmdline", 100, clock_now() - TIMEBOX_OVERRUN, &text), -ETIMEDOUT);
+}
+
 Test(process, nothing_is_signalled_after_it_is_reaped)
 {
     static roster known;

@@ -5,11 +5,20 @@
 
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/syscall.h>
+
+#define LOOK_INTERVAL (5 * MILLISECOND)
+
+enum {
+    /* A sound read sleeps too, for a moment. */
+    BLOCKED_LOOKS_TO_GIVE_UP = 2
+};
 
 typedef struct reading {
     pthread_mutex_t lock;
     pthread_cond_t finished;
-    int owners; /* the caller and the thread; the last to leave frees it */
+    int owners;           /* the caller and the thread; the last to leave frees it */
+    _Atomic pid_t reader; /* 0 until the thread has had a processor */
     char path[96];
     size_t limit;
     char *text;
@@ -44,6 +53,7 @@ static ssize_t read_up_to(const char *path, char *text, size_t limit)
 static void *reading_run(void *argument)
 {
     reading *shared = argument;
+    shared->reader = (pid_t)syscall(SYS_gettid);
     ssize_t result = read_up_to(shared->path, shared->text, shared->limit);
     pthread_mutex_lock(&shared->lock);
     shared->result = result;
@@ -51,9 +61,31 @@ static void *reading_run(void *argument)
     return NULL;
 }
 
+static bool reader_is_blocked(const reading *shared)
+{
+    pid_t reader = shared->reader;
+    proc_stat thread;
+    return reader && (proc_stat_read(reader, &thread) != 0 || thread.state != 'R');
+}
+
+static ssize_t reading_await(reading *shared, nanos deadline)
+{
+    for (int blocked_looks = 0; blocked_looks < BLOCKED_LOOKS_TO_GIVE_UP;) {
+        nanos next_look = nanos_max(deadline, clock_now() + LOOK_INTERVAL);
+        while (shared->owners > 1 && condition_wait_until(&shared->finished, &shared->lock, next_look)) {
+        }
+        if (shared->owners == 1)
+            return shared->result;
+        if (clock_now() >= nanos_add(deadline, TIMEBOX_OVERRUN))
+            break;
+        blocked_looks = reader_is_blocked(shared) ? blocked_looks + 1 : 0;
+    }
+    return -ETIMEDOUT;
+}
+
 ssize_t proc_read_timeboxed(proc_id id, const char *file, size_t limit, nanos deadline, char **ret_text)
 {
-    if (clock_now() >= deadline)
+    if (clock_now() >= nanos_add(deadline, TIMEBOX_OVERRUN))
         return -ETIMEDOUT;
     reading *shared = malloc(sizeof *shared);
     if (!shared)
@@ -66,9 +98,7 @@ ssize_t proc_read_timeboxed(proc_id id, const char *file, size_t limit, nanos de
     ssize_t result = shared->text ? thread_start_detached(reading_run, shared) : -ENOMEM;
     if (result == 0) {
         shared->owners++;
-        while (shared->owners > 1 && condition_wait_until(&shared->finished, &shared->lock, deadline)) {
-        }
-        result = shared->owners > 1 ? -ETIMEDOUT : shared->result;
+        result = reading_await(shared, deadline);
     }
     proc_stat same;
     if (result >= 0 && proc_stat_refresh(id, &same) != 0)

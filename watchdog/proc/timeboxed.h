@@ -5,8 +5,12 @@
 
 #include "proc/stat.h"
 
-/* Reads up to `limit` bytes into a malloc'd buffer that ends in a NUL. Returns their count, -ETIMEDOUT at `deadline`,
- * -ESRCH if the process is gone, or another negative errno. */
+/* A deadline is meant for a read that is stuck. One that only lacks a processor, or comes after a stuck one that has
+ * used up a shared deadline, may go on for this much longer. */
+#define TIMEBOX_OVERRUN (1 * SECOND)
+
+/* Reads up to `limit` bytes into a malloc'd buffer that ends in a NUL. Returns their count, -ETIMEDOUT if it is blocked
+ * past `deadline`, -ESRCH if the process is gone, or another negative errno. */
 ssize_t proc_read_timeboxed(proc_id id, const char *file, size_t limit, nanos deadline, char **ret_text);
 
 #endif

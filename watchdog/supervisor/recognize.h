@@ -4,7 +4,7 @@
 
 #include "proc/stat.h"
 
-/* All command lines of one pass over the tree together may take this long to read. */
+/* How long one pass over the tree waits for command lines that are stuck. */
 #define COMMAND_LINE_BUDGET (250 * MILLISECOND)
 
 /* Its arguments as a malloc'd, NULL-terminated array that holds its own strings; NULL if they cannot be had. */

@@ -49,7 +49,8 @@ static void mappings_note(holding *held, const proc_stat *process, nanos *budget
     snprintf(file, sizeof file, "task/%d/maps", (int)task_with_resources(process));
     AUTO_FREE char *text = NULL;
     nanos started = clock_now();
-    ssize_t length = proc_read_timeboxed(process->id, file, MAX_MAPS_BYTES, started + *budget, &text);
+    ssize_t length =
+        *budget > 0 ? proc_read_timeboxed(process->id, file, MAX_MAPS_BYTES, started + *budget, &text) : -ETIMEDOUT;
     *budget -= clock_now() - started;
     held->maps_unseen = length == MAX_MAPS_BYTES || (length < 0 && length != -ESRCH);
     for (char *rest = length > 0 ? text : NULL, *line; (line = strsep(&rest, "\n"));)

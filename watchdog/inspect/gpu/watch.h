@@ -1,7 +1,7 @@
 /* Follows a job's GPU holders through a kill, to say afterwards whether the GPU is free of them. It asks /proc alone:
  * memory totals and NVML's pids would blame the job for other users of the GPU.
  *
- * A watch serves one round of killing. All of its calls together wait at most GPU_WATCH_MAX_WAIT for stuck processes or
+ * A watch serves one round of killing. All of its calls together wait about GPU_WATCH_MAX_WAIT for stuck processes or
  * a wedged driver. On a machine with no NVIDIA device it lists /dev once, at the first note, and does nothing else. */
 #ifndef HANGGUARD_INSPECT_GPU_WATCH_H
 #define HANGGUARD_INSPECT_GPU_WATCH_H
