@@ -2,11 +2,14 @@
 #include "proc/tree.h"
 
 #include <fcntl.h>
+#include <sched.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -106,7 +109,7 @@ static nanos time_crowd(const char *size)
     return time_run(argv, 124) - TIMEOUT;
 }
 
-static void measure_reaping(void)
+static void measure_reaping(const char *setting)
 {
     nanos large[ROUNDS];
     nanos small[ROUNDS];
@@ -119,9 +122,23 @@ static void measure_reaping(void)
     double large_ms = median_ms(large, ROUNDS);
     double small_ms = median_ms(small, ROUNDS);
     double bare_ms = median_ms(bare, ROUNDS);
-    printf("deadline to 1,000 processes reaped: %.1f ms, a kill and wait loop %.1f ms: %.2fx\n", large_ms, bare_ms,
-           large_ms / bare_ms);
+    printf("deadline to 1,000 processes reaped%s: %.1f ms, a kill and wait loop %.1f ms: %.2fx\n", setting, large_ms,
+           bare_ms, large_ms / bare_ms);
     printf("1,000 processes against 100 (%.1f ms): %.1fx\n", small_ms, large_ms / small_ms);
+}
+
+/* Where a driver shows, hangguard looks into each process before the first signal. Its folder is all that this takes.
+ */
+static void measure_reaping_beside_a_driver(void)
+{
+    static const char folder[] = "/proc/driver/nvidia";
+    if (access(folder, F_OK) == 0)
+        return;
+    if (unshare(CLONE_NEWNS) < 0 || mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0 ||
+        mount("none", "/proc/driver", "tmpfs", 0, NULL) < 0 || mkdir(folder, 0777) < 0)
+        puts("skipped: a stand-in for a GPU driver needs a mount namespace");
+    else
+        measure_reaping(", with a stand-in GPU driver");
 }
 
 static nanos time_to_signal(const char *const *argv)
@@ -226,8 +243,9 @@ int main(int argc, char **argv)
     hangguard = argv[1];
     setvbuf(stdout, NULL, _IOLBF, 0);
     measure_start(argv[2]);
-    measure_reaping();
+    measure_reaping("");
     measure_first_signal(argv[2]);
     measure_quiet_job();
+    measure_reaping_beside_a_driver();
     return 0;
 }
