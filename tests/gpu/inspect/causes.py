@@ -1,117 +1,21 @@
-"""causes.py [CHECK]...: runs hangguard on the jobs of hangs.py. The GPU must be otherwise idle."""
+"""causes.py [CHECK]...: what hangguard says of hangs on the GPU. The GPU must be otherwise idle."""
 
-import json
-import re
 import shutil
 import subprocess
 import sys
 import tempfile
-import traceback
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from pathlib import Path
 
 import hangs
-from checks import Fields, only
+from checks import only
+from runs import JOB, LONG, SHORT, TORCHRUN, check, guard, hang_of, main, run
 
-JOB = [sys.executable, hangs.__file__]
-TORCHRUN = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--nproc-per-node=2"]
-# Each is time enough for a job to get stuck: one that loads only the driver, and one that loads PyTorch.
-SHORT, LONG = "--timeout=5", "--timeout=22"
 MAX_EVIDENCE_S = 0.5
 
-Check = Callable[[], None]
-# The checks of one group run side by side.
-GROUPS: dict[str, list[Check]] = {}
 
-
-def check(group: str = "") -> Callable[[Check], Check]:
-    def register(function: Check) -> Check:
-        GROUPS.setdefault(group or function.__name__, []).append(function)
-        return function
-
-    return register
-
-
-@dataclass
-class Run:
-    status: int
-    output: str
-    hangs: list[Fields]
-
-    def pid(self, role: str) -> int:
-        return int(re.findall(rf"\b{role}=(\d+)", self.output)[-1])
-
-    def expect(self, mechanism: str, culprits: list[str], *words: str, hang: Fields | None = None) -> Fields:
-        hang = hang or self.hangs[-1]
-        cause = hang["cause"]
-        assert (cause["mechanism"], set(cause["culprits"])) == (mechanism, set(map(self.pid, culprits))), cause
-        for word in words:
-            assert word in self.output, f"the message lacks {word!r}"
-        return hang
-
-
-def run(*command: str) -> Run:
-    """In `command`, REPORTS stands for a folder for reports."""
-    with tempfile.TemporaryDirectory() as folder:
-        argv = [word.replace("REPORTS", folder) for word in command]
-        done = subprocess.run(argv, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, timeout=120, check=False)
-        lines = [line for report in sorted(Path(folder).iterdir()) for line in report.read_bytes().splitlines()]
-    found = [record for record in map(json.loads, lines) if record["event"] == "hang"]
-    output = done.stdout.decode(errors="replace")
-    print(f"$ {' '.join(command)}\n{output}  evidence took {[hang['evidence']['wall_s'] for hang in found]} s")
-    return Run(done.returncode, output, found)
-
-
-def guard(*flags: str) -> list[str]:
-    return ["hangguard", "run", "--report=REPORTS/%r.jsonl", *flags]
-
-
-def hang_of(limit: str, *job: str) -> Run:
-    done = run(*guard(*limit.split()), *JOB, *job)
-    assert done.status == 124, done.status
-    return done
-
-
-def expect_proven(job: str, mechanism: str, culprit: str, *words: str) -> None:
-    hang = hang_of("--timeout=20 --deadlock=end", job).expect(mechanism, [culprit], *words)
-    assert (hang["cause"]["certainty"], hang["trigger"]) == ("proven", "deadlock"), hang["cause"]
-
-
-def expect_unproven(job: str) -> None:
-    hang = hang_of(SHORT + " --deadlock=end", job).hangs[0]
-    assert hang["cause"]["certainty"] != "proven" and hang["trigger"] == "limit", hang["cause"]
-
-
-@check("no kernel")
-def a_callback_that_waits_for_the_gil_is_proven() -> None:
-    expect_proven("callback_wants_gil", "lock_cycle", "waiter", "the GIL", "host callback", "cuCtxSynchronize")
-
-
-@check("no kernel")
-def a_callback_that_waits_for_a_lock_is_proven() -> None:
-    expect_proven("callback_wants_lock", "lock_cycle", "waiter", "host callback")
-
-
-@check("no kernel")
-def a_cycle_of_a_mutex_and_the_gil_is_proven() -> None:
-    expect_proven("mutex_and_gil", "lock_cycle", "waiter", "the GIL", "mutex")
-
-
-@check("no kernel")
-def a_dead_importer_is_proven() -> None:
-    expect_proven("importer_dies", "dead_peer", "importer", "SIGKILL")
-
-
-@check("no kernel")
+@check()
 def a_dead_recorder_is_named() -> None:
     hang_of(SHORT, "events", "0", "kill").expect("gpu_event", ["spinner"], "SIGKILL")
-
-
-@check("no kernel")
-def a_callback_that_sleeps_is_not_proven() -> None:
-    expect_unproven("healthy_callback_sleeps")
 
 
 @check()
@@ -150,16 +54,6 @@ def a_module_load_only_waits_behind_a_kernel() -> None:
 @check("many kernels")
 def both_of_two_that_spin_on_each_other_are_named() -> None:
     hang_of(SHORT, "each_others_flags").expect("gpu_kernel", ["parent", "child"])
-
-
-@check()
-def a_wait_for_a_callback_behind_a_kernel_is_not_proven() -> None:
-    expect_unproven("healthy_callback_behind_kernel")
-
-
-@check()
-def a_callback_that_waits_until_a_kernel_frees_the_gil_is_not_proven() -> None:
-    expect_unproven("healthy_gil_held_for_a_kernel")
 
 
 @check()
@@ -221,24 +115,6 @@ def equal_counts_with_one_rank_still_in_its_kernel_are_a_mismatch() -> None:
     cause = done.hangs[0]["cause"]
     assert cause["mechanism"] == "rank_mismatch" and "sizes" in cause["advice"], cause
     assert set(cause["culprits"]) <= {done.pid("rank0"), done.pid("rank1")}
-
-
-def passes(function: Check) -> bool:
-    try:
-        function()
-    except (AssertionError, LookupError, TypeError, ValueError, OSError, subprocess.SubprocessError):
-        print(f"{traceback.format_exc()}not ok - {function.__name__}")
-        return False
-    print(f"ok - {function.__name__}")
-    return True
-
-
-def main(wanted: list[str]) -> int:
-    results: list[bool] = []
-    for group in GROUPS.values():
-        with ThreadPoolExecutor(len(group)) as pool:
-            results += pool.map(passes, [each for each in group if not wanted or each.__name__ in wanted])
-    return 0 if results and all(results) else 1
 
 
 if __name__ == "__main__":

@@ -15,6 +15,8 @@ from typing import Any
 from jobs import EVENT_DISABLE_TIMING, EVENT_INTERPROCESS, OpaqueHandle, call, launch_spin, make_context
 
 SPIN_S = 40
+# How long a healthy job works: several times the stall that the checks allow.
+WORK_S = 7
 NON_BLOCKING, LINE_INFO, MULTIPROCESSOR_COUNT, LAZY_PEER_ACCESS = 1, 13, 16, 1
 POLL_LINE = 7
 HOST_FUNCTION = ctypes.CFUNCTYPE(None, c_void_p)
@@ -228,6 +230,13 @@ def importer_dies() -> None:
 
 
 @job
+def poll_beside_torch() -> None:
+    start_all_of_torch()
+    while True:
+        time.sleep(0.05)
+
+
+@job
 def healthy_callback_behind_kernel() -> None:
     make_context()
     done = threading.Event()
@@ -262,6 +271,38 @@ def healthy_kernels(seconds_each: str) -> None:
     for _ in range(int(SPIN_S / float(seconds_each))):
         launch_spin(float(seconds_each))
         call("cuStreamSynchronize", None)
+
+
+@job
+def healthy_queue() -> None:
+    """The host stays in one call while the kernels finish."""
+    make_context()
+    launch_spin(0.05, times=WORK_S * 20)
+    call("cuCtxSynchronize")
+
+
+@job
+def healthy_backward() -> None:
+    """The main thread waits for a thread of PyTorch's, which runs the user's code."""
+    import torch
+
+    weights = torch.ones(8, device="cuda", requires_grad=True)
+    weights.register_hook(lambda _: time.sleep(WORK_S))
+    weights.sum().backward()
+
+
+@job
+def healthy_training() -> None:
+    """The steps are queued faster than the GPU does them, so the host and the loaders mostly wait."""
+    import torch
+
+    batches = torch.utils.data.DataLoader(torch.ones(64, 8192), batch_size=16, num_workers=2, pin_memory=True)
+    model = torch.nn.Linear(8192, 8192, device="cuda")
+    end = time.monotonic() + WORK_S
+    while time.monotonic() < end:
+        for batch in batches:
+            model(batch.cuda(non_blocking=True).repeat(4096, 1)).sum().backward()
+        torch.cuda.synchronize()
 
 
 @job

@@ -61,11 +61,12 @@ def make_context() -> None:
     call("cuCtxSetCurrent", context)
 
 
-def launch_spin(seconds: float) -> None:
+def launch_spin(seconds: float, times: int = 1) -> None:
     module, kernel, limit = c_void_p(), c_void_p(), c_uint64(int(seconds * 1e9))
     call("cuModuleLoadData", byref(module), SPIN_PTX)
     call("cuModuleGetFunction", byref(kernel), module, b"spin")
-    call("cuLaunchKernel", kernel, 1, 1, 1, 1, 1, 1, 0, None, (c_void_p * 1)(ctypes.addressof(limit)), None)
+    for _ in range(times):
+        call("cuLaunchKernel", kernel, 1, 1, 1, 1, 1, 1, 0, None, (c_void_p * 1)(ctypes.addressof(limit)), None)
 
 
 def fill_pool() -> int:
