@@ -66,6 +66,14 @@ static void *receive_with_timeout(void *unused)
     return unused;
 }
 
+/* Named as the thread of NCCL's that keeps in touch with the other ranks. */
+static void *rasThreadMain(void *unused) // NOLINT(readability-identifier-naming)
+{
+    while (send(ends[0], "x", 1, 0) == 1)
+        usleep(STEP_US);
+    return unused;
+}
+
 static void *await_each_in_library(void *unused)
 {
     for (int i = 1; i <= STEPS; i++)
@@ -137,6 +145,7 @@ static const struct way {
 } ways[] = {
     {"polls", nothing, tick},
     {"ticks-by-timerfd", nothing, tick_by_timerfd},
+    {"polls-beside-tcp-heartbeats", nothing, rasThreadMain},
     {"stays-in-library", nothing, await_each_in_library},
     {"spins", nothing, spin_for_each},
     {"writes", byte_write, NULL},

@@ -50,6 +50,46 @@ Test(stall, the_reads_of_a_timerfd_are_no_progress)
     assert_stalled(command_run(ARGV(STALLING, "pacer", "ticks-by-timerfd")));
 }
 
+Test(stall, the_heartbeats_of_nccl_are_no_progress)
+{
+    assert_stalled(command_run(ARGV(STALLING, "pacer", "polls-beside-tcp-heartbeats")));
+}
+
+/* Runs a worker under a stand-in for torchrun's agent, which talks to its store by TCP. The worker is forked, so it has
+ * the agent's frames below its own. */
+static command_result agent_run(const char *work)
+{
+    assert_status(shell_run("mkdir -p site-packages/torch/distributed/elastic/agent"), 0);
+    file_write("site-packages/torch/distributed/elastic/agent/api.py",
+               "import multiprocessing, socket, time\n"
+               "def step(store):\n"
+               "    store.send(b'x')\n"
+               "    time.sleep(0.05)\n"
+               "def run(work):\n"
+               "    listener = socket.create_server(('127.0.0.1', 0))\n"
+               "    store = socket.create_connection(listener.getsockname())\n"
+               "    worker = multiprocessing.get_context('fork').Process(target=work, args=(store,))\n"
+               "    worker.start()\n"
+               "    while worker.is_alive(): step(store)\n");
+    file_write("job.py", text_format("import time\n"
+                                     "from torch.distributed.elastic.agent import api\n"
+                                     "def work(store):\n"
+                                     "    %s\n"
+                                     "api.run(work)\n",
+                                     work));
+    return command_run(ARGV(STALLING, "env", "PYTHONPATH=site-packages", "python3", "job.py"));
+}
+
+Test(stall, the_agent_of_torchrun_makes_no_progress)
+{
+    assert_stalled(agent_run("store.close(); time.sleep(1000)"));
+}
+
+Test(stall, a_worker_that_this_agent_forked_does)
+{
+    assert_status(agent_run("for _ in range(40): store.send(b'x'); time.sleep(0.05)"), 0);
+}
+
 Test(stall, spinning_is_no_progress)
 {
     skip_without_samples();

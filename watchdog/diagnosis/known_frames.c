@@ -76,6 +76,12 @@ static const struct known_frame {
     {"libuct", NULL, NULL, FRAME_POLLS},
     {"libfabric", NULL, NULL, FRAME_POLLS},
 
+    {"libnccl", NULL, NULL, FRAME_HAS_HEARTBEATS},
+    {NULL, NULL, "rasThreadMain", FRAME_HAS_HEARTBEATS},
+    {NULL, NULL, "c10d::ProcessGroupNCCL::", FRAME_HAS_HEARTBEATS},
+    {NULL, "/distributed/elastic/agent/", NULL, FRAME_OF_RANK_AGENT},
+    {NULL, "/distributed/elastic/rendezvous/", NULL, FRAME_OF_RANK_AGENT},
+
     {NULL, "/execnet/gateway_base.py", "_thread_receiver", FRAME_OF_SERVICE},
     {NULL, "/execnet/", NULL, FRAME_AWAITS_SERVICE},
     {NULL, "/xdist/", NULL, FRAME_AWAITS_SERVICE},
@@ -186,6 +192,14 @@ const frame *stack_user_frame(const call_stack *stack, const frame *after)
 bool thread_runs_user_code(const seen_thread *thread)
 {
     return stack_user_frame(thread->python_stack, NULL) || stack_user_frame(thread->native_stack, NULL);
+}
+
+bool thread_is_rank_agent(const seen_thread *thread)
+{
+    FRAME_FOREACH (each, thread->python_stack)
+        if (each->meaning & (FRAME_OF_RANK_AGENT | FRAME_OF_LAUNCHER))
+            return each->meaning & FRAME_OF_RANK_AGENT;
+    return false;
 }
 
 /* A test's file counts wherever it lies, since a project's tests may be installed with it. */

@@ -20,6 +20,8 @@ typedef enum frame_meaning {
     FRAME_WAITS_AT_EXIT = 1 << 10,  /* the program is done */
     FRAME_OF_THREAD_POOL = 1 << 11, /* waits for the threads of a native pool */
     FRAME_OF_SQLITE = 1 << 12,      /* sleeps only between two tries at a lock */
+    FRAME_HAS_HEARTBEATS = 1 << 13, /* its process uses TCP all the time, whether or not the job moves */
+    FRAME_OF_RANK_AGENT = 1 << 14,  /* starts ranks and watches them */
     FRAME_POLLS = 1 << 20,          /* its library waits by polling */
     FRAME_OF_EVENT_LOOP = 1 << 21,  /* which such a library may poll through */
     FRAME_OF_NCCL = 1 << 24,
@@ -49,6 +51,9 @@ const frame *stack_user_frame(const call_stack *stack, const frame *after);
 const frame *stack_thread_start(const call_stack *stack);
 
 bool thread_runs_user_code(const seen_thread *thread);
+
+/* Whether it runs torchrun's agent, and not a rank that the agent forked. */
+bool thread_is_rank_agent(const seen_thread *thread);
 
 /* The test or fixture that pytest is running on this stack, or NULL. */
 const frame *stack_test_frame(const call_stack *stack);

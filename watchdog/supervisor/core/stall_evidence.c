@@ -97,7 +97,7 @@ static void thread_judge(judgement *self, thread_signs *signs, const seen_thread
 static bool is_service(const seen_thread *thread)
 {
     const call_stack *stack = thread->native_stack;
-    if (thread->owner != THREAD_OF_USER)
+    if (thread->owner != THREAD_OF_USER || thread_is_rank_agent(thread))
         return true;
     if (thread->tid == thread->process->pid || thread->python_stack || !stack || !stack->is_complete)
         return false;
@@ -107,9 +107,20 @@ static bool is_service(const seen_thread *thread)
     return stack->meaning & FRAME_POLLS;
 }
 
+/* Negative if it tells nothing: the kernel does not say which thread used a connection. */
+static double tcp_quiet_s_of(const seen_process *process, const json_t *fields)
+{
+    THREAD_FOREACH (thread, process)
+        if (thread_meaning_of(thread) & FRAME_HAS_HEARTBEATS || thread_is_rank_agent(thread))
+            return -1;
+    const json_t *quiet = json_object_get(fields, "tcp_quiet_s");
+    return json_is_number(quiet) ? json_number_value(quiet) : -1;
+}
+
 static void process_judge(judgement *self, const progress_signs *all, const seen_process *process, const json_t *fields)
 {
-    const json_t *gpu = json_object_get(fields, "gpu"), *tcp_quiet = json_object_get(fields, "tcp_quiet_s");
+    const json_t *gpu = json_object_get(fields, "gpu");
+    double tcp_quiet_s = tcp_quiet_s_of(process, fields);
     const char *activity = text_at(gpu, "activity");
     bool uses_gpu = json_is_object(gpu);
     THREAD_FOREACH (thread, process) {
@@ -118,8 +129,7 @@ static void process_judge(judgement *self, const progress_signs *all, const seen
             json_array_get(json_object_get(fields, "threads"), (size_t)(thread - process->threads));
         uses_gpu |= *thread->gpu_call != '\0';
         if (signs && !signs->is_service && !is_service(thread))
-            thread_judge(self, signs, thread, thread_fields,
-                         json_is_number(tcp_quiet) ? json_number_value(tcp_quiet) : -1);
+            thread_judge(self, signs, thread, thread_fields, tcp_quiet_s);
     }
     self->found.has_gpu |= uses_gpu;
     if ((uses_gpu && (!*activity || strcmp(activity, "working") == 0)) || !process->has_all_threads)
