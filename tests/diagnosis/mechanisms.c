@@ -240,6 +240,51 @@ Test(mechanisms, a_rank_in_no_call_is_missing_unless_it_computes)
     assert_mechanism("slow", CULPRITS(11));
 }
 
+static bool is_shown(pid_t tid)
+{
+    const cause *found = cause_now();
+    VECTOR_FOREACH (thread, &found->threads)
+        if ((*thread)->tid == tid)
+            return true;
+    return false;
+}
+
+Test(mechanisms, the_child_that_a_missing_rank_waits_for_is_shown)
+{
+    ranks_add((const char *[]){BARRIER, NULL}, 2);
+    for (pid_t pid = 20; pid <= 21; pid++)
+        process_add(pid, 11)->name = "loader";
+    thread_of(20)->python_stack = PYTHON("/src/data.py|load");
+    thread_of(21)->python_stack = PYTHON("/src/other.py|unrelated");
+    wait_add(11, RESOURCE(RESOURCE_DATA, EXPECTED(20)));
+    assert_mechanism("rank_mismatch", CULPRITS(11));
+    cr_assert(is_shown(20) && !is_shown(21));
+}
+
+Test(mechanisms, an_xdist_worker_with_no_test_is_neither_blamed_nor_shown)
+{
+    process_add(1, 0);
+    process_add(2, 1);
+    thread_of(2)->python_stack =
+        PYTHON("/usr/lib/python3.12/threading.py|wait", "/x/site-packages/xdist/remote.py|get");
+    wait_add(2, RESOURCE(RESOURCE_SEMAPHORE, ABLE(2)));
+    process_add(3, 1);
+    assert_mechanism("unknown", CULPRITS(3));
+    cr_assert_not(is_shown(2));
+}
+
+Test(mechanisms, the_users_line_in_a_child_comes_before_the_python_tool_that_runs_it)
+{
+    process_add(1, 0);
+    thread_of(1)->python_stack = PYTHON("/x/lib/python3.12/site-packages/tool/run.py|main", "/x/bin/tool|<module>");
+    process_add(2, 1);
+    thread_of(2)->python_stack = PYTHON("/src/cell.py|<module>");
+    wait_add(2, RESOURCE(RESOURCE_SEMAPHORE, ABLE(2)));
+    thread_add(5)->python_stack = PYTHON("/x/lib/python3.12/site-packages/tool/beat.py|run");
+    assert_mechanism("unknown", CULPRITS(2));
+    cr_assert(is_shown(2) && !is_shown(5));
+}
+
 Test(mechanisms, two_ranks_in_two_calls_are_both_named)
 {
     ranks_add((const char *[]){BARRIER, "libmpi.so.40|PMPI_Recv"}, 2);

@@ -1,6 +1,7 @@
 /* Which frame is the user's, and how a thread is described. */
 #include "snapshot_builder.h"
 
+#include "base/array.h"
 #include "diagnosis/known_frames.h"
 #include "diagnosis/thread_text.h"
 
@@ -26,6 +27,44 @@ Test(wording, the_line_that_forked_a_worker_is_not_where_the_worker_is)
     cr_assert_str_eq(
         place_of(PYTHON(STANDARD "queue.py|get", STANDARD "multiprocessing/process.py|_bootstrap", "/src/job.py|main")),
         "get");
+}
+
+Test(wording, the_script_that_an_installer_wrote_is_not_the_users)
+{
+    cr_assert_str_eq(place_of(PYTHON(INSTALLED "tool/a.py|run", "/env/bin/tool|<module>")), "run");
+    cr_assert_str_eq(place_of(PYTHON(INSTALLED "tool/a.py|run", "/src/bin/mine|<module>")), "<module>");
+    cr_assert_str_eq(place_of(PYTHON(INSTALLED "tool/a.py|run", "bin/mine|<module>")), "<module>");
+    cr_assert_str_eq(place_of(PYTHON(STANDARD "queue.py|get", "/usr/bin/mine|<module>")), "<module>");
+}
+
+Test(wording, an_init_file_goes_with_its_package)
+{
+    const char *const files[][2] = {{INSTALLED "torch/cuda/__init__.py", "cuda/__init__.py:7"},
+                                    {"mine/__init__.py", "mine/__init__.py:7"},
+                                    {"/__init__.py", "/__init__.py:7"},
+                                    {"__init__.py", "__init__.py:7"},
+                                    {"/src/job.py", "job.py:7"}};
+    for (size_t i = 0; i < ARRAY_LENGTH(files); i++)
+        cr_assert_str_eq(frame_place_text(&(frame){.file = files[i][0], .line = 7, .function = ""}).text, files[i][1]);
+}
+
+Test(wording, a_line_that_cython_wrote_is_not_the_users)
+{
+    frame frames[] = {{.module = "runtime.so", .file = "build/runtime.cpp", .function = "__pyx_f_memcpy"},
+                      {.module = "mine.so", .file = "mine.pyx", .function = "__pyx_pf_mine"}};
+    call_stack stack = {.frames = frames, .count = 2};
+    stack_meanings_set(&stack);
+    cr_assert_eq(stack_user_frame(&stack, NULL), &frames[1]);
+}
+
+Test(wording, the_agent_of_torchrun_is_not_shown_beside_its_ranks)
+{
+    process_add(1, 0);
+    thread_of(1)->python_stack = PYTHON(INSTALLED "torch/distributed/elastic/agent/server/api.py|_invoke_run");
+    process_add(2, 1);
+    wait_add(2, RESOURCE(RESOURCE_LOCK, HOLDER(2, 2)));
+    const cause *found = cause_now();
+    cr_assert(found->threads.count == 1 && found->threads.items[0]->tid == 2);
 }
 
 Test(wording, the_test_is_the_outermost_of_the_users_frames_inside_pytest)

@@ -97,3 +97,17 @@ def test_xdist_runs_the_rest_of_a_lost_workers_group_and_not_the_hung_test(suite
     assert suite.guarded(f"-n{workers}", f"--dist={mode}", "--hangguard-outer-guard=2") == 1
     assert "1 failed, 3 passed" in suite.output
     assert len(suite.records("hang", layer="outer")) == 1
+
+
+def test_a_guard_around_xdist_blames_the_test_and_not_an_idle_worker(suite):
+    suite.write("""
+        def test_passes(): pass
+
+        def test_polls():
+            while True: time.sleep(0.1)
+    """)
+    suite.launcher = [suite.python, "-m", "hangguard", "run", "--stall=1.5", "--report=report.jsonl", "--"]
+    assert suite.pytest("-n2") == 124
+    (hang,) = suite.records("hang")
+    assert "in test_polls" in hang["cause"]["text"]
+    assert len(hang["cause"]["culprits"]) == 1

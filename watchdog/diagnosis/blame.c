@@ -1,5 +1,7 @@
 #include "diagnosis/blame.h"
 
+#include "diagnosis/known_frames.h"
+
 #include <string.h>
 
 static bool is_lock(resource_kind kind)
@@ -82,12 +84,14 @@ static void resource_edges_add(blame *made, const snapshot *seen, size_t index, 
         digraph_add(&made->graph, node, node_of_progress(seen));
 }
 
-/* A timed wait for nobody in particular is how many programs sleep. */
-static bool only_passes_time(const blame *made, const snapshot *seen, const graph_wait *wait)
+/* A timed wait for nobody in particular is how many programs sleep. A worker with no test to run is as idle. */
+static bool only_passes_time(const blame *made, const snapshot *seen, const seen_thread *thread)
 {
+    const graph_wait *wait = thread->wait;
+    bool may_end = wait->is_timed || thread_awaits_runner(thread);
     VECTOR_FOREACH (index, &wait->resources) {
         resource_kind kind = seen->graph.resources.items[*index].kind;
-        if (!wait->is_timed || made->resources[*index].has_other_party || is_lock(kind) || kind == RESOURCE_THREAD_EXIT)
+        if (!may_end || made->resources[*index].has_other_party || is_lock(kind) || kind == RESOURCE_THREAD_EXIT)
             return false;
     }
     return true;
@@ -106,7 +110,7 @@ static void thread_edges_add(blame *made, const snapshot *seen, const seen_threa
             made->resources[*index] = facts_of(seen, &seen->graph.resources.items[*index], thread, is_busy);
             resource_edges_add(made, seen, *index, is_busy);
         }
-        if (!only_passes_time(made, seen, thread->wait))
+        if (!only_passes_time(made, seen, thread))
             return;
     }
     digraph_add(&made->graph, node, node_of_progress(seen));

@@ -97,6 +97,22 @@ static bool rules_try(const inquiry *open, cause_rule *const *table, size_t coun
     return false;
 }
 
+/* A rank is often late because a child of its own is stuck, such as a worker that loads its data. */
+static void awaited_children_show(const inquiry *open, cause *found, const seen_process *rank)
+{
+    const seen_thread *late = rank ? process_main_thread(rank) : NULL;
+    AUTO_SEARCH digraph_search awaited = digraph_search_new(&open->blame.graph);
+    if (!late || !awaited.order)
+        return;
+    digraph_search_from(&awaited, &open->blame.graph, node_of_thread(open->seen, late), FORWARD);
+    for (size_t i = 0; i < awaited.count; i++) {
+        const seen_thread *thread = thread_of_node(open->seen, awaited.order[i]);
+        if (thread && thread->process != rank && process_is_below(thread->process, rank) &&
+            thread_runs_user_code(thread))
+            cause_show(found, thread);
+    }
+}
+
 cause cause_find(const inquiry *open)
 {
     cause found = {0};
@@ -107,6 +123,8 @@ cause cause_find(const inquiry *open)
         cause_check_for_exit(open, &found);
     if (found.mechanism == MECHANISM_UNKNOWN)
         cause_show_overview(open->seen, &found);
+    if (found.mechanism == MECHANISM_RANK_MISMATCH && found.culprits.count > 0)
+        awaited_children_show(open, &found, snapshot_process(open->seen, found.culprits.items[0]));
 
     found.certainty = found.mechanism == MECHANISM_UNKNOWN ? CERTAINTY_UNKNOWN : CERTAINTY_LIKELY;
     if (mechanisms[found.mechanism].can_be_proven && open->proof.is_proven)
@@ -155,10 +173,12 @@ void cause_show_path(const inquiry *open, cause *found, const seen_thread *threa
         const seen_thread *step = thread_of_node(seen, node);
         if (step && map_get(&found->listed, (uintptr_t)step))
             break;
-        if (step && (step == thread || step->process->owner == PROCESS_OF_USER))
+        if (step && (step == thread || (step->process->owner == PROCESS_OF_USER && !thread_is_rank_agent(step))))
             vector_append(&backwards, step);
     }
-    cause_show(found, process_main_thread(seen->processes.items));
+    const seen_thread *first = process_main_thread(seen->processes.items);
+    if (first && !thread_is_rank_agent(first))
+        cause_show(found, first);
     for (size_t i = backwards.count; i-- > 0;)
         cause_show(found, backwards.items[i]);
 }
@@ -171,13 +191,25 @@ void cause_show_waiters(const inquiry *open, cause *found, const seen_thread *th
         cause_show(found, thread_of_node(open->seen, digraph_end(graph, edge, BACKWARD)));
 }
 
+/* A line of the user's says more than the busiest thread of a library. NULL if it only runs other processes' work. */
+static const seen_thread *overview_thread(const snapshot *seen, const seen_process *process)
+{
+    const seen_thread *telling = process_telling_thread(seen, process);
+    if (!telling || thread_runs_user_code(telling))
+        return telling;
+    THREAD_FOREACH (thread, process)
+        if (thread->owner == THREAD_OF_USER && stack_user_frame(thread->python_stack, NULL))
+            return thread;
+    return thread_awaits_runner(process->threads) || thread_is_rank_agent(process->threads) ? NULL : telling;
+}
+
 void cause_show_overview(const snapshot *seen, cause *found)
 {
     /* Beside a line of the user's, the idle workers of a library say nothing. */
     bool wants_user_code = found->subject && thread_runs_user_code(found->subject);
     for (int wants_odd = 1; wants_odd >= 0; wants_odd--) {
         VECTOR_FOREACH (process, &seen->processes) {
-            const seen_thread *thread = process_telling_thread(seen, process);
+            const seen_thread *thread = overview_thread(seen, process);
             if (thread && process->owner == PROCESS_OF_USER && process->is_odd == wants_odd &&
                 (!wants_user_code || !thread->python_stack || thread_runs_user_code(thread)))
                 cause_show(found, thread);

@@ -33,6 +33,7 @@ static const struct known_frame {
     {NULL, "/lib/python", NULL, FRAME_OF_RUNTIME},
     {NULL, "/lib64/python", NULL, FRAME_OF_RUNTIME},
     {NULL, "-packages/", NULL, FRAME_OF_PACKAGE},
+    {NULL, ".c", "__pyx_", FRAME_OF_PACKAGE}, /* a line of the C or C++ that Cython wrote */
 
     {NULL, "/_pytest/", NULL, FRAME_OF_LAUNCHER},
     {NULL, "/execnet/gateway_base.py", NULL, FRAME_OF_LAUNCHER},
@@ -137,13 +138,29 @@ static unsigned frame_meaning_of(const frame *place)
     return meaning;
 }
 
+/* The few lines that an installer writes to PREFIX/bin, and that call a package in PREFIX/lib. */
+static bool is_entry_point(const frame *place, const frame *callee)
+{
+    enum {
+        MAX_LINES = 12
+    };
+    size_t folder_length = (size_t)(path_last_part(place->file) - place->file), bin_length = strlen("/bin/");
+    if (folder_length < bin_length || place->line > MAX_LINES || !(callee->meaning & FRAME_OF_PACKAGE))
+        return false;
+    size_t prefix_length = folder_length - bin_length;
+    return text_starts_with(place->file + prefix_length, "/bin/") &&
+           strncmp(place->file, callee->file, prefix_length) == 0 &&
+           text_starts_with(callee->file + prefix_length, "/lib");
+}
+
 void stack_meanings_set(call_stack *stack)
 {
     for (size_t i = 0; i < stack->count; i++) {
         frame *place = &stack->frames[i];
         /* A Manager's proxies get their methods from exec(). */
         bool is_generated =
-            i > 0 && strcmp(place->file, "<string>") == 0 && strcmp(place[-1].function, "_callmethod") == 0;
+            i > 0 && ((strcmp(place->file, "<string>") == 0 && strcmp(place[-1].function, "_callmethod") == 0) ||
+                      (i + 1 == stack->count && is_entry_point(place, place - 1)));
         stack->meaning |= place->meaning = is_generated ? FRAME_OF_RUNTIME : frame_meaning_of(place);
     }
 }
@@ -166,16 +183,20 @@ unsigned thread_meaning_of(const seen_thread *thread)
     return stack_meaning_of(thread->native_stack) | stack_meaning_of(thread->python_stack);
 }
 
-bool thread_may_await_service(const seen_thread *thread)
+bool thread_awaits_runner(const seen_thread *thread)
 {
-    unsigned meaning = thread_meaning_of(thread);
-    if (meaning & FRAME_HAS_SERVICES || (meaning & FRAME_STARTS_SERVICES && !(meaning & FRAME_OF_THREAD_POOL)))
-        return true;
     /* A runner's frames lie below every test, so only the innermost one outside the standard library counts. */
     FRAME_FOREACH (each, thread->python_stack)
         if (each->meaning & FRAME_OF_PACKAGE || !(each->meaning & FRAME_OF_RUNTIME))
             return each->meaning & FRAME_AWAITS_SERVICE;
     return false;
+}
+
+bool thread_may_await_service(const seen_thread *thread)
+{
+    unsigned meaning = thread_meaning_of(thread);
+    return meaning & FRAME_HAS_SERVICES || (meaning & FRAME_STARTS_SERVICES && !(meaning & FRAME_OF_THREAD_POOL)) ||
+           thread_awaits_runner(thread);
 }
 
 const frame *stack_user_frame(const call_stack *stack, const frame *after)

@@ -33,6 +33,9 @@ typedef enum frame_meaning {
 /* Whether the thread may be waiting for one of the threads that otherwise release nothing. */
 bool thread_may_await_service(const seen_thread *thread);
 
+/* Whether it is in pytest-xdist's own code, and so waits for a test to run or for a result. */
+bool thread_awaits_runner(const seen_thread *thread);
+
 /* Looks each frame up, and sets its `meaning` and the stack's. */
 void stack_meanings_set(call_stack *stack);
 

@@ -10,6 +10,8 @@ static int interest_of(const inquiry *open, const seen_thread *thread, size_t po
 {
     if (!thread || thread->owner != THREAD_OF_USER || thread->process->owner != PROCESS_OF_USER)
         return -1;
+    if (thread_awaits_runner(thread) || thread_is_rank_agent(thread))
+        return 0;
     const blame *graph = &open->blame;
     bool goes_on_by_itself = false, names_nobody = true;
     EDGE_FOREACH (edge, &graph->graph, node_of_thread(open->seen, thread), FORWARD) {
@@ -19,8 +21,9 @@ static int interest_of(const inquiry *open, const seen_thread *thread, size_t po
         names_nobody &= !awaited;
     }
     bool is_users = thread_runs_user_code(thread);
-    bool is_main = thread->tid == thread->process->pid;
-    /* The guarded process itself, when it only sleeps, most likely polls its children. */
+    /* The guarded process itself, when it only sleeps, most likely polls its children. All the more so if it is a
+     * Python tool, with no line of the user's. */
+    bool is_main = thread->tid == thread->process->pid && !(position == 0 && thread->python_stack && !is_users);
     bool is_awaited = position > 0 && position < graph->ends[AWAITED];
     return 32 * (goes_on_by_itself && (is_users || is_main)) + 16 * thread->process->is_odd + 8 * is_awaited +
            4 * is_users + 2 * names_nobody + (position > 0);

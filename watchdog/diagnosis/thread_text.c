@@ -125,11 +125,21 @@ short_text thread_doing_text(const snapshot *seen, const seen_thread *thread)
     return words;
 }
 
+/* Every package has an __init__.py, so that one goes with its folder. */
+static const char *file_name_of(const char *path)
+{
+    const char *name = path_last_part(path);
+    if (name == path || strcmp(name, "__init__.py") != 0)
+        return name;
+    const char *slash = memrchr(path, '/', (size_t)(name - 1 - path));
+    return slash ? slash + 1 : path;
+}
+
 short_text frame_place_text(const frame *place)
 {
     short_text words = {""};
     if (place && *place->file)
-        short_text_add(&words, "%.48s:%d", path_last_part(place->file), place->line);
+        short_text_add(&words, "%.48s:%d", file_name_of(place->file), place->line);
     if (place && *place->function && strcmp(place->function, "<module>") != 0)
         short_text_add(&words, "%s%.48s", *words.text ? " in " : "", place->function);
     return words;
