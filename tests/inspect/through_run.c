@@ -91,6 +91,25 @@ Test(through_run, an_orphan_that_keeps_a_pipeline_open_is_named)
     cr_assert_str_eq(json_text(json_object_get(cause, "culprits")), text_format("[%d]", role_pid("child")));
 }
 
+static const char *mechanism_of(const char *script)
+{
+    remove("report");
+    assert_status(command_run(ARGV(RUN, TIME_OUT, "bash", "-c", script)), 124);
+    return field_text(json_object_get(record_of("hang"), "cause"), "mechanism");
+}
+
+Test(through_run, a_program_that_captures_its_own_output_is_still_the_writer_of_its_pipeline)
+{
+    cr_assert_str_eq(mechanism_of("(exec 3>&1 >log; exec sleep 1000) | cat"), "unknown");
+    file_write("job.py", "import os, time\nos.dup(1)\nos.close(1)\ntime.sleep(1000)\n");
+    cr_assert_str_eq(mechanism_of("exec 3> >(cat); python3 job.py >&3 3>&- & exec 3>&-; wait"), "unknown");
+}
+
+Test(through_run, a_command_that_got_the_pipe_by_accident_is_not)
+{
+    cr_assert_str_eq(mechanism_of("exec 3> >(cat); sleep 1000 & exec 3>&-; wait"), "inherited_descriptor");
+}
+
 Test(through_run, the_tail_of_relayed_output_is_kept)
 {
     file_write("job", "seq 5000; echo last words API_KEY=hunter2; exec sleep 1000");

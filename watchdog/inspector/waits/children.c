@@ -125,11 +125,11 @@ void signal_wait_add(waiter *self)
 }
 
 /* A script's process has the script's name, so its program is what tells. */
-static bool runs_a_shell(const waiter *self)
+bool process_runs_a_shell(pid_t pid)
 {
-    static const char *const shells[] = {"sh", "dash", "ash", "zsh", "busybox"};
+    static const char *const shells[] = {"sh", "bash", "dash", "ash", "zsh", "busybox"};
     char program[256] = "";
-    bool is_known = readlink(task_path(self->wait.pid, self->wait.tid, "exe").text, program, sizeof program - 1) > 0;
+    bool is_known = readlink(task_path(pid, pid, "exe").text, program, sizeof program - 1) > 0;
     for (size_t i = 0; is_known && i < ARRAY_LENGTH(shells); i++)
         if (strcmp(path_last_part(program), shells[i]) == 0)
             return true;
@@ -145,7 +145,7 @@ bool signal_wait_read(waiter *self)
     bool has_children = children && children->count > 0;
     if (has_children)
         any_child_wait_add(self);
-    if (!has_children || !runs_a_shell(self))
+    if (!has_children || !process_runs_a_shell(self->wait.pid))
         signal_wait_add(self);
     return true;
 }

@@ -2,6 +2,7 @@
 
 #include "record/json_fields.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
@@ -143,6 +144,13 @@ bool open_file_can_read(const open_file *file)
 bool open_file_can_write(const open_file *file)
 {
     return was_opened_for(file, S_IWUSR);
+}
+
+bool open_file_closes_on_exec(const open_file *file)
+{
+    char info[256];
+    open_file_info(file, info, sizeof info);
+    return strtoul(proc_labelled_text(info, "flags:"), NULL, 8) & O_CLOEXEC;
 }
 
 void open_file_info(const open_file *file, char *ret_text, size_t size)

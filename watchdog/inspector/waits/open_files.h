@@ -22,6 +22,7 @@ void open_files_vouch(const wait_search *search, resource *awaited);
 
 bool open_file_can_read(const open_file *file);
 bool open_file_can_write(const open_file *file);
+bool open_file_closes_on_exec(const open_file *file);
 
 /* Its entry in "fd" or "fdinfo". */
 task_path_text open_file_path(const open_file *file, const char *folder);

@@ -41,6 +41,16 @@ static nanos pipe_age(open_file file)
            nanos_min(nanos_from_timespec(status.st_atim), nanos_from_timespec(status.st_mtim));
 }
 
+/* A program that captures its own output, as pytest does, moves the pipe to another descriptor. It has not inherited
+ * one that an exec would have closed. And a shell starts a pipeline from left to right. */
+static bool has_moved_its_output(const proc_stat *process, const open_file *writer, const proc_stat *reader)
+{
+    bool is_earlier = process->id.start_ticks != reader->id.start_ticks
+                          ? process->id.start_ticks < reader->id.start_ticks
+                          : process->id.pid < reader->id.pid;
+    return (!process->forked && open_file_closes_on_exec(writer)) || (is_earlier && process_runs_a_shell(reader->ppid));
+}
+
 /* A writer that was never meant to be one: a sibling that was started while the pipe to the reader's standard input was
  * open, or a daemon that has left the reader's tree and kept its output. */
 bool writer_is_bystander(const waiter *self, int fd, const open_file *writer, bool is_own)
@@ -53,7 +63,7 @@ bool writer_is_bystander(const waiter *self, int fd, const open_file *writer, bo
     bool is_orphan = search_process(self->search, writer->pid) && search_process(self->search, reader->ppid) &&
                      !proc_descends_from(writer->pid, self->search->targets.items[0]->id.pid);
     if (fd <= STDERR_FILENO)
-        return is_orphan || (writer->fd > STDERR_FILENO && is_sibling);
+        return is_orphan || (writer->fd > STDERR_FILENO && is_sibling && !has_moved_its_output(&other, writer, reader));
     bool is_relative = proc_descends_from(writer->pid, reader->id.pid) ||
                        proc_descends_from(reader->id.pid, writer->pid) ||
                        (search_process(self->search, reader->ppid) && other.session == reader->session &&

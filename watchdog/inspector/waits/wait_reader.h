@@ -82,6 +82,8 @@ const thread_sample *search_own_thread(const wait_search *search, const target *
 /* Whether the process numbers pids differently from us. */
 bool target_is_in_other_namespace(const target *process);
 
+bool process_runs_a_shell(pid_t pid);
+
 /* Its `mem` file, or a negative errno. There may be few descriptors, so it is valid only until another is asked for. */
 int target_memory(const target *process);
 
