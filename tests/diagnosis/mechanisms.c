@@ -261,6 +261,40 @@ Test(mechanisms, the_child_that_a_missing_rank_waits_for_is_shown)
     cr_assert(is_shown(20) && !is_shown(21));
 }
 
+Test(mechanisms, capturing_the_output_hides_no_step_of_the_story)
+{
+    process_add(1, 0);
+    process_add(2, 1);
+    process_add(3, 2)->state = STATE_STOPPED;
+    thread_of(3)->state = thread_of(3)->first_state = STATE_STOPPED;
+    wait_add(1, RESOURCE(RESOURCE_DATA, EXPECTED(3), EXPECTED(2)));
+    wait_add(2, RESOURCE(RESOURCE_FILE_LOCK, HOLDER(3, 0)));
+    assert_mechanism("stopped", CULPRITS(3));
+    cr_assert(is_shown(2));
+}
+
+Test(mechanisms, a_shell_that_reads_the_output_is_not_blamed_for_a_fifo)
+{
+    process_add(1, 0);
+    process_add(2, 1);
+    thread_of(2)->python_stack = PYTHON("/src/job.py|main");
+    wait_add(1, RESOURCE(RESOURCE_DATA, EXPECTED(2)));
+    wait_add(2, resource_add(RESOURCE_CONNECTION, NULL, 0));
+    assert_mechanism("channel_cycle", CULPRITS(2));
+}
+
+Test(mechanisms, xargs_is_not_done_when_it_waits_at_its_exit)
+{
+    process_add(1, 0);
+    process_add(2, 1);
+    exit_wait_add(1, 2);
+    wait_add(2, RESOURCE(RESOURCE_SEMAPHORE, ABLE(2)));
+    thread_of(1)->native_stack = NATIVE("libc.so.6|exit", "mine|main");
+    assert_mechanism("exit_wait", CULPRITS(1, 2));
+    thread_of(1)->native_stack = NATIVE("libc.so.6|exit", "xargs|");
+    assert_mechanism("no_waker", CULPRITS(2));
+}
+
 Test(mechanisms, an_xdist_worker_with_no_test_is_neither_blamed_nor_shown)
 {
     process_add(1, 0);

@@ -66,17 +66,30 @@ static void party_edges_add(digraph *graph, const snapshot *seen, size_t node, c
         digraph_add(graph, node, node_of_progress(seen));
 }
 
+/* Whoever captures a job's output waits for each of its processes. But the story goes from parent to child. */
+static bool writes_through_its_parent(const snapshot *seen, const resource *awaited, const party *who,
+                                      const map *writers)
+{
+    const seen_process *process = snapshot_process(seen, who->pid);
+    return awaited->kind == RESOURCE_DATA && process && map_get(writers, (uint64_t)process->ppid);
+}
+
 static void resource_edges_add(blame *made, const snapshot *seen, size_t index, const bool *is_busy)
 {
     const resource *awaited = &seen->graph.resources.items[index];
     const resource_facts *facts = &made->resources[index];
     size_t node = node_of_resource(seen, index);
     bool knows_who_should = false;
-    VECTOR_FOREACH (who, &awaited->parties)
+    AUTO_MAP map writers = {0};
+    VECTOR_FOREACH (who, &awaited->parties) {
         knows_who_should |= who->role != PARTY_ABLE;
+        if (who->role == PARTY_EXPECTED)
+            map_put(&writers, (uint64_t)who->pid, made);
+    }
     VECTOR_FOREACH (who, &awaited->parties)
         if (party_is_alive(who) && (who->role != PARTY_ABLE || !knows_who_should))
-            party_edges_add(&made->graph, seen, node, who, facts, is_busy);
+            party_edges_add(writes_through_its_parent(seen, awaited, who, &writers) ? &made->shortcuts : &made->graph,
+                            seen, node, who, facts, is_busy);
     if (awaited->parties.count == 0)
         digraph_add(&made->graph, node,
                     awaited->kind == RESOURCE_CONNECTION ? node_of_tree(seen) : node_of_progress(seen));
@@ -160,12 +173,27 @@ static void path_continue(blame *made, const snapshot *seen, const seen_thread *
         made->paths.came_from[node] = node_of_thread(seen, from);
 }
 
+/* They join the graph only now, so that a path takes one only to what it cannot reach otherwise. */
+static void shortcuts_add(blame *made)
+{
+    VECTOR_FOREACH (edge, &made->shortcuts.edges)
+        digraph_add(&made->graph, edge->end[BACKWARD], edge->end[FORWARD]);
+    VECTOR_FOREACH (edge, &made->shortcuts.edges) {
+        size_t from = edge->end[BACKWARD], to = edge->end[FORWARD];
+        if (digraph_search_has(&made->paths, from) && !digraph_search_has(&made->paths, to)) {
+            digraph_search_from(&made->paths, &made->graph, to, FORWARD);
+            made->paths.came_from[to] = from;
+        }
+    }
+}
+
 /* Processes come parents first, so one pass goes down the whole tree. */
 static void paths_find(blame *made, const snapshot *seen)
 {
     const seen_thread *guarded = seen->processes.count ? process_main_thread(seen->processes.items) : NULL;
     if (guarded)
         path_continue(made, seen, guarded, NULL);
+    shortcuts_add(made);
     made->ends[AWAITED] = made->paths.count;
 
     VECTOR_FOREACH (process, &seen->processes) {
@@ -187,6 +215,7 @@ bool blame_make(const snapshot *seen, blame *ret_blame)
     blame *made = ret_blame;
     *made = (blame){
         .graph = digraph_new(node_count_of(seen)),
+        .shortcuts = digraph_new(node_count_of(seen)),
         .groups = calloc(node_count_of(seen), sizeof(wait_group)),
         .resources = calloc(seen->graph.resources.count + 1, sizeof(resource_facts)),
     };
@@ -194,18 +223,21 @@ bool blame_make(const snapshot *seen, blame *ret_blame)
         return false;
     made->may_go_on = digraph_search_new(&made->graph);
     made->paths = digraph_search_new(&made->graph);
-    made->group_of = digraph_components(&made->graph);
-    if (!made->may_go_on.order || !made->paths.order || !made->group_of)
+    if (!made->may_go_on.order || !made->paths.order || made->shortcuts.lacks_memory)
+        return false;
+    paths_find(made, seen);
+    made->group_of = made->graph.lacks_memory ? NULL : digraph_components(&made->graph);
+    if (!made->group_of)
         return false;
     digraph_search_from(&made->may_go_on, &made->graph, node_of_progress(seen), BACKWARD);
     groups_describe(made, seen);
-    paths_find(made, seen);
     return true;
 }
 
 void blame_free(blame *made)
 {
     digraph_free(&made->graph);
+    digraph_free(&made->shortcuts);
     digraph_search_free(&made->may_go_on);
     digraph_search_free(&made->paths);
     free(made->group_of);

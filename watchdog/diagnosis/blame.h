@@ -37,6 +37,7 @@ typedef enum nearness {
 
 typedef struct blame {
     digraph graph;
+    digraph shortcuts; /* those of its edges that lead from a pipe past a writer, to that writer's child */
     digraph_search may_go_on;
     digraph_search paths;        /* from the guarded process; `order` has the nearest nodes first */
     size_t ends[NEARNESS_COUNT]; /* of each nearness in that order */

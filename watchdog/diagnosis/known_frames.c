@@ -96,6 +96,7 @@ static const struct known_frame {
     {NULL, "/multiprocessing/util.py", "_exit_function", FRAME_WAITS_AT_EXIT},
     {NULL, NULL, "Py_FinalizeEx", FRAME_WAITS_AT_EXIT},
     {"libc.so", NULL, "exit", FRAME_WAITS_AT_EXIT},
+    {"xargs", NULL, NULL, FRAME_WORKS_AT_EXIT},
 };
 
 /* Threads that wake by themselves, and release nothing of the user's. The kernel cuts names to 15 bytes. */

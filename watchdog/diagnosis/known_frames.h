@@ -22,6 +22,7 @@ typedef enum frame_meaning {
     FRAME_OF_SQLITE = 1 << 12,      /* sleeps only between two tries at a lock */
     FRAME_HAS_HEARTBEATS = 1 << 13, /* its process uses TCP all the time, whether or not the job moves */
     FRAME_OF_RANK_AGENT = 1 << 14,  /* starts ranks and watches them */
+    FRAME_WORKS_AT_EXIT = 1 << 15,  /* its program always waits for its children in an exit handler */
     FRAME_POLLS = 1 << 20,          /* its library waits by polling */
     FRAME_OF_EVENT_LOOP = 1 << 21,  /* which such a library may poll through */
     FRAME_OF_NCCL = 1 << 24,

@@ -111,6 +111,20 @@ static void no_waker_tell(const inquiry *open, const thread_list *members, cause
                    thread_name_text(first).text, awaited->name);
 }
 
+/* Any process could connect or open a FIFO, so a shell or a `tee` that only waits for the job is in the group too. */
+static void wrappers_drop(const inquiry *open, thread_list *members)
+{
+    size_t kept = 0;
+    bool has_users = false;
+    VECTOR_FOREACH (member, members)
+        has_users |= thread_runs_user_code(*member);
+    VECTOR_FOREACH (member, members)
+        if (!has_users || thread_runs_user_code(*member) ||
+            thread_resource(open->seen, *member)->kind == RESOURCE_CONNECTION)
+            members->items[kept++] = *member;
+    members->count = kept;
+}
+
 bool rule_other_cycle(const inquiry *open, const seen_thread *thread, cause *found)
 {
     const wait_group *group = blame_final_group(&open->blame, open->seen, thread);
@@ -123,6 +137,8 @@ bool rule_other_cycle(const inquiry *open, const seen_thread *thread, cause *fou
         return true;
     }
     AUTO_VECTOR thread_list members = members_of(open, group);
+    if (group->kinds & KIND_BIT(RESOURCE_CONNECTION) && !has_full_channel)
+        wrappers_drop(open, &members);
     found->is_usual_at_exit = !has_full_channel || !group->has_several_processes;
     if (has_channel) {
         found->mechanism = MECHANISM_CHANNEL_CYCLE;

@@ -9,7 +9,8 @@ static const seen_thread *exiting_thread(const inquiry *open, const seen_thread 
 {
     PATH_FOREACH (node, &open->blame.paths, node_of_thread(open->seen, subject)) {
         const seen_thread *thread = thread_of_node(open->seen, node);
-        if (thread && thread->tid == thread->process->pid && thread_meaning_of(thread) & FRAME_WAITS_AT_EXIT)
+        if (thread && thread->tid == thread->process->pid &&
+            (thread_meaning_of(thread) & (FRAME_WAITS_AT_EXIT | FRAME_WORKS_AT_EXIT)) == FRAME_WAITS_AT_EXIT)
             return thread;
     }
     return NULL;
