@@ -152,6 +152,24 @@ Test(proofs, but_not_while_one_of_them_could_break_it)
     assert_doubt("by force");
 }
 
+Test(proofs, a_script_around_such_a_cycle_changes_neither_answer)
+{
+    snapshot_restart();
+    seen_process *script = process_add(1, 0);
+    process_add(2, 1);
+    seen_thread *ticker = thread_add(5);
+    exit_wait_add(1, 2);
+    wait_add(2, RESOURCE(RESOURCE_LOCK, HOLDER(2, 2)));
+    assert_doubt("thread 5 of 2");
+    script->is_wrapper = true;
+    cr_assert_eq(cause_now()->certainty, CERTAINTY_PROVEN);
+    ticker->may_interrupt = true;
+    assert_doubt("by force");
+    ticker->may_interrupt = false;
+    script->timer = "an alarm";
+    assert_doubt("a timer");
+}
+
 Test(proofs, the_state_changes_exactly_when_a_stuck_thread_has_moved)
 {
     hash before = inquiry_now()->proof.state;

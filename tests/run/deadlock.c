@@ -1,6 +1,8 @@
 /* --deadlock and --slow: what happens before the limit. */
 #include "guarded.h"
 
+#include "base/array.h"
+
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
@@ -44,6 +46,20 @@ Test(deadlock, it_may_be_partial)
     cr_skip_test("a function's calls are followed only on x86-64");
 #endif
     assert_ended_as_deadlock(command_run(ARGV(ENDING, "deadlocker", "beside-a-ticking-thread")));
+    remove(REPORT);
+    const char *script = "bash -c 'deadlocker beside-a-ticking-thread; true'; true";
+    assert_ended_as_deadlock(command_run(ARGV(ENDING, "sh", "-c", script)));
+}
+
+/* Each script has a way to go on that lies outside the deadlocked process. */
+Test(deadlock, a_partial_one_is_left_to_a_script_that_will_end_it)
+{
+    const char *const killers[] = {"(sleep 3; kill $(cat ready)) &", "( (sleep 3; kill $(cat ready)) & );",
+                                   "timeout 3"};
+    for (size_t i = 0; i < ARRAY_LENGTH(killers); i++) {
+        const char *script = text_format("exec 2>log; %s deadlocker beside-a-ticking-thread; sleep 0.2", killers[i]);
+        assert_passes_in_silence(command_run(ARGV(ENDING, "sh", "-c", script)));
+    }
 }
 
 Test(deadlock, it_may_span_processes_below_a_shell)

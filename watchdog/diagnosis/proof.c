@@ -57,6 +57,15 @@ static size_t node_of_party(const snapshot *seen, const party *who)
     return thread ? node_of_thread(seen, thread) : process ? node_of_process(seen, process) : node_of_progress(seen);
 }
 
+/* A script that only waits for a command is as stuck as that command's main thread. NULL for any other thread. */
+static const seen_thread *wrapped_thread(const snapshot *seen, const seen_thread *thread)
+{
+    const resource *awaited = thread->process->is_wrapper ? thread_resource(seen, thread) : NULL;
+    const party *child = awaited ? resource_party(awaited, PARTY_HOLDER) : NULL;
+    const seen_process *process = child ? snapshot_process(seen, child->pid) : NULL;
+    return process ? process_main_thread(process) : NULL;
+}
+
 static void edges_add(const snapshot *seen, digraph *graph)
 {
     size_t progress = node_of_progress(seen);
@@ -64,8 +73,11 @@ static void edges_add(const snapshot *seen, digraph *graph)
         size_t node = node_of_thread(seen, thread);
         if (releases_for_user(thread))
             digraph_add(graph, node_of_process(seen, thread->process), node);
+        const seen_thread *wrapped = wrapped_thread(seen, thread);
         if (own_way_out(seen, thread))
             digraph_add(graph, node, progress);
+        else if (wrapped)
+            digraph_add(graph, node, node_of_thread(seen, wrapped));
         else
             VECTOR_FOREACH (index, &thread->wait->resources)
                 digraph_add(graph, node, node_of_resource(seen, *index));
@@ -169,7 +181,7 @@ static bool guarded_thread_judge(proof *made, const snapshot *seen, const seen_t
         const seen_thread *thread = thread_of_node(seen, needed.order[i]);
         if (!thread)
             continue;
-        is_self_contained &= has_own_holders(seen, thread);
+        is_self_contained &= wrapped_thread(seen, thread) || has_own_holders(seen, thread);
         made->state = hash_number(hash_number(made->state, (uint64_t)thread->tid), (uint64_t)thread->wait->progress);
     }
     made->is_proven = !inner_guard_find(made, seen) && !signaller_find(made, seen, is_self_contained);

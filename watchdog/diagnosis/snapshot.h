@@ -77,6 +77,7 @@ typedef struct seen_process {
     int rank;
     bool is_forked;        /* it never called exec */
     bool is_in_background; /* it has a terminal, and is not in that terminal's foreground group */
+    bool is_wrapper;       /* it only waits for the exit of its child, which has the rest of the tree below it */
     bool has_libcuda;
     bool has_all_threads;
     const char *name;

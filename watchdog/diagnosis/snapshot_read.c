@@ -82,6 +82,7 @@ static bool process_add(snapshot *seen, const json_t *fields)
         .is_in_background = true_at(fields, "background"),
         .python_error = text_at(fields, "python_error"),
         .thread_count = json_array_size(threads),
+        .is_wrapper = true_at(fields, "wrapper"),
         .has_all_threads = (json_int_t)json_array_size(threads) == integer_at(fields, "thread_count"),
     };
     bool is_whole = vector_append(&seen->processes, process) &&

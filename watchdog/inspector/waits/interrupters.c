@@ -8,6 +8,10 @@
 
 #include <signal.h>
 
+enum {
+    MAX_WRAPPERS = 16
+};
+
 static unsigned python_calls(const target *process, const thread_sample *sampled)
 {
     const python_thread *thread = python_thread_by_tid(target_python(process), sampled->stat.id.pid);
@@ -75,15 +79,42 @@ static bool has_owned_lock(const wait_search *search, const target *guarded)
     return false;
 }
 
-void interrupters_report(const wait_search *search)
+/* Whether the target at that index only waits for the next one to exit, and all later ones are below that. */
+static bool is_wrapper(const wait_search *search, size_t index, const waiter *its_waiter)
 {
-    if (search->targets.count == 0 || !has_owned_lock(search, search->targets.items[0]))
+    const target *process = search->targets.items[index];
+    if (its_waiter->process != process || process->second.stat.threads != 1 || its_waiter->wait.resources.count != 1 ||
+        index + 1 == search->targets.count)
+        return false;
+    const target *child = search->targets.items[index + 1];
+    const resource *awaited = &search->graph.resources.items[its_waiter->wait.resources.items[0]];
+    if (awaited->kind != RESOURCE_PROCESS_EXIT || *awaited->way_out || awaited->parties.count != 1 ||
+        awaited->parties.items[0].pid != child->id.pid || child->second.stat.ppid != process->id.pid)
+        return false;
+    for (size_t later = index + 2; later < search->targets.count; later++) {
+        const target *parent = search_process(search, search->targets.items[later]->second.stat.ppid);
+        if (!parent || parent == process)
+            return false;
+    }
+    return true;
+}
+
+void interrupters_report(const wait_search *search, const waiter *waiters, size_t waiter_count)
+{
+    size_t first = 0;
+    while (first < waiter_count && first < MAX_WRAPPERS && is_wrapper(search, first, &waiters[first]))
+        first++;
+    if (search->targets.count == 0 || !has_owned_lock(search, search->targets.items[first]))
         return;
-    VECTOR_FOREACH (each, &search->targets) {
-        const target *process = *each;
+    for (size_t index = 0; index < search->targets.count; index++) {
+        const target *process = search->targets.items[index];
+        if (index < first) {
+            send_process(process->id.pid, json_pack("{sb}", "wrapper", true));
+            continue;
+        }
         for (size_t i = 0; i < process->second.thread_count; i++) {
             const thread_sample *thread = &process->second.threads[i];
-            if (thread->stat.state != 'Z' && may_interrupt(search->targets.items[0], process, thread))
+            if (thread->stat.state != 'Z' && may_interrupt(search->targets.items[first], process, thread))
                 send_thread(process->id.pid, thread->stat.id.pid, json_pack("{sb}", "may_interrupt", true));
         }
     }

@@ -4,7 +4,8 @@
 
 #include "inspector/waits/wait_reader.h"
 
-/* Once the graph is built: reports `may_interrupt` for each such thread. */
-void interrupters_report(const wait_search *search);
+/* Once the graph is built: reports `may_interrupt` for each such thread, and `wrapper` for each process above the one
+ * that it is about. The waiters are in the order of the targets. */
+void interrupters_report(const wait_search *search, const waiter *waiters, size_t waiter_count);
 
 #endif

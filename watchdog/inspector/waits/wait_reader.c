@@ -151,7 +151,7 @@ void wait_graph_report(target_list targets, nanos deadline)
         }
         timers_report(*process);
     }
-    interrupters_report(&search);
+    interrupters_report(&search, waiters.items, waiters.count);
     VECTOR_FOREACH (each, &search.graph.resources)
         if (!send_packet(json_pack("{so}", "resource", resource_to_json(each))))
             return; /* the later ones would get the wrong numbers */
