@@ -32,3 +32,23 @@ def test_the_message_has_the_mechanism_and_the_users_line(tmp_path, program, mec
     assert len(hang["cause"]["culprits"]) == culprit_count
     assert line in run.stderr
     assert len(run.stderr.splitlines()) <= 30
+
+
+def torchrun_with_stall(batch_s):
+    torchrun = [Path(sys.executable).with_name("torchrun"), "--standalone", "--nproc-per-node=2"]
+    job = [*torchrun, Path(__file__).with_name("ranks_load_data.py"), batch_s]
+    run = subprocess.run([HANGGUARD, "run", "--timeout=60s", "--stall=2s", *job], stderr=subprocess.PIPE, text=True)
+    print(run.stderr)
+    return run
+
+
+def test_a_stuck_loader_under_torchrun_is_a_stall_and_its_line_is_shown():
+    run = torchrun_with_stall("1000")
+    assert run.returncode == 124
+    assert "is stalled" in run.stderr
+    assert "likely cause: rank 1" in run.stderr
+    assert "in load " in run.stderr
+
+
+def test_a_slow_loader_is_not():
+    assert torchrun_with_stall("0.4").returncode == 0

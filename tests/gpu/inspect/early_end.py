@@ -19,7 +19,7 @@ def expect_stalled(mechanism: str, culprit: str, *job: str) -> None:
 
 
 def expect_finished(flags: str, *job: str) -> None:
-    done = run(*guard(*flags.split()), *JOB, *job)
+    done = run(*guard(*flags.split()), *job)
     assert done.status == 0 and "hangguard:" not in done.output, done.status
 
 
@@ -65,7 +65,7 @@ def a_callback_that_waits_until_a_kernel_frees_the_gil_is_not_proven() -> None:
 
 @check("torch alone")
 def a_backward_pass_that_waits_in_the_thread_of_autograd_finishes() -> None:
-    expect_finished("--timeout=35 --deadlock=end", "healthy_backward")
+    expect_finished("--timeout=35 --deadlock=end", *JOB, "healthy_backward")
 
 
 @check("torch alone")
@@ -84,18 +84,23 @@ def a_wait_for_a_dead_recorder_is_a_stall() -> None:
 
 
 @check()
-def a_rank_that_is_elsewhere_is_a_stall() -> None:
-    expect_stalled("rank_mismatch", "rank1", *TORCHRUN, hangs.__file__, "rank", "elsewhere")
+def ranks_that_mostly_sleep_between_collectives_finish() -> None:
+    expect_finished(STALL, *TORCHRUN, hangs.__file__, "rank", "slow")
+
+
+@check()
+def a_rank_that_polls_under_torchrun_is_a_stall() -> None:
+    expect_stalled("rank_mismatch", "rank1", *TORCHRUN, hangs.__file__, "rank", "polls")
 
 
 @check()
 def one_long_wait_for_many_kernels_finishes() -> None:
-    expect_finished(STALL, "healthy_queue")
+    expect_finished(STALL, *JOB, "healthy_queue")
 
 
 @check()
 def training_with_loader_processes_finishes() -> None:
-    expect_finished(STALL, "healthy_training")
+    expect_finished(STALL, *JOB, "healthy_training")
 
 
 if __name__ == "__main__":

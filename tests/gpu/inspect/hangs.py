@@ -321,9 +321,15 @@ def rank(fault: str) -> None:
     say_pid(f"rank{number}")
     if fault == "elsewhere" and number == 1:
         time.sleep(SPIN_S)  # where rank 1 is instead
+    if fault in ("polls", "slow"):
+        dist.new_group(backend="gloo")  # its thread wakes all the time
+        for _ in range(20 * (WORK_S if fault == "slow" else SPIN_S * number)):
+            time.sleep(0.05)
+            if fault == "slow":
+                dist.all_reduce(values)
     dist.all_reduce(values[:64] if fault == "sizes" and number == 1 else values)
     torch.cuda.synchronize()
-    if fault != "none":
+    if fault not in ("none", "slow"):
         time.sleep(SPIN_S)
     dist.destroy_process_group()
 
