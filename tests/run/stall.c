@@ -61,11 +61,13 @@ static command_result agent_run(const char *work)
 {
     assert_status(shell_run("mkdir -p site-packages/torch/distributed/elastic/agent"), 0);
     file_write("site-packages/torch/distributed/elastic/agent/api.py",
-               "import multiprocessing, socket, time\n"
+               "import multiprocessing, pathlib, socket, time\n"
                "def step(store):\n"
                "    store.send(b'x')\n"
+               "    sum(range(200000))\n"
                "    time.sleep(0.05)\n"
                "def run(work):\n"
+               "    pathlib.Path('/proc/self/comm').write_text('pt_elastic')\n"
                "    listener = socket.create_server(('127.0.0.1', 0))\n"
                "    store = socket.create_connection(listener.getsockname())\n"
                "    worker = multiprocessing.get_context('fork').Process(target=work, args=(store,))\n"
@@ -88,6 +90,11 @@ Test(stall, the_agent_of_torchrun_makes_no_progress)
 Test(stall, a_worker_that_this_agent_forked_does)
 {
     assert_status(agent_run("for _ in range(40): store.send(b'x'); time.sleep(0.05)"), 0);
+}
+
+Test(stall, so_does_one_that_only_computes_under_its_name)
+{
+    assert_status(agent_run("for _ in range(40): sum(range(200000)); time.sleep(0.05)"), 0);
 }
 
 Test(stall, spinning_is_no_progress)

@@ -332,6 +332,11 @@ bool thread_name_is_of_service(const char *name)
     return false;
 }
 
+bool thread_name_may_be_rank_agents(const char *name)
+{
+    return text_starts_with(name, "pt_elastic");
+}
+
 bool process_name_is_hangguards(const char *name)
 {
     for (size_t i = 0; i < ARRAY_LENGTH(known_processes); i++)

@@ -80,6 +80,7 @@ thread_owner thread_owner_of(const seen_thread *thread);
 
 /* As much as a name alone tells. */
 bool thread_name_is_of_service(const char *name);
+bool thread_name_may_be_rank_agents(const char *name); /* whatever ran the agent keeps its name afterwards */
 bool process_name_is_hangguards(const char *name);
 
 /* Sets `owner` and `label`. Its parent's must be set. */

@@ -64,7 +64,9 @@ static bool change_read(pid_t pid, thread_change *change)
         return false;
     task_file_read(pid, change->tid, "status", text, sizeof text);
     now.sleeps = proc_labelled_number(text, "voluntary_ctxt_switches:");
-    change->signs->is_service = change->tid != pid && thread_name_is_of_service(proc_labelled_text(text, "Name:"));
+    const char *name = proc_labelled_text(text, "Name:");
+    change->signs->is_service = change->tid != pid && thread_name_is_of_service(name);
+    change->signs->needs_look = change->tid != pid || thread_name_may_be_rank_agents(name);
     task_file_read(pid, change->tid, "io", text, sizeof text);
     now.read = proc_labelled_number(text, "rchar:");
     now.written = proc_labelled_number(text, "wchar:");
@@ -89,7 +91,7 @@ static void waking_note(pid_t pid, const thread_change *change, nanos now)
 }
 
 /* Threads that take turns at one lock, such as Python's, sleep often and are busy only together. Returns whether it
- * has surely made progress: a main thread is nobody's service. */
+ * has surely made progress. */
 static bool change_note(pid_t pid, const thread_change *change, bool is_process_busy, nanos elapsed, nanos now)
 {
     const thread_counters *by = &change->by;
@@ -104,7 +106,7 @@ static bool change_note(pid_t pid, const thread_change *change, bool is_process_
     else
         signs->worked_at = now;
     bool has_read = by->read > (signs->reads_timer ? (by->sleeps + 1) * (int64_t)sizeof(uint64_t) : 0);
-    return has_read || by->written > 0 || by->storage > 0 || (change->tid == pid && signs->worked_at == now);
+    return has_read || by->written > 0 || by->storage > 0 || (!signs->needs_look && signs->worked_at == now);
 }
 
 static void threads_forget(progress_signs *self, process_counters *process, bool only_unseen)

@@ -22,6 +22,7 @@ typedef struct thread_signs {
     thread_counters counters;
     uint64_t seen_in; /* the number of the sample */
     bool is_service;  /* by its name */
+    bool needs_look;  /* only its stack tells whether its work is the user's */
     nanos busy_at;    /* it was on a processor, or waiting for one, nearly all the time */
     nanos worked_at;  /* it computed between two sleeps, or something woke it from a wait with no timeout */
     nanos woke_at;    /* it woke, and did next to nothing */
