@@ -59,6 +59,21 @@ Test(activity, under_mig_or_without_nvml_only_finished_work_shows)
     assert_activity(job_start("work=0", "sleep"), mig, "{'activity': 'working'}");
 }
 
+Test(activity, a_launcher_with_no_context_is_idle_beside_its_busy_worker)
+{
+    pid_t root = tree_start("gpu_job contextless ready=launcher sleep & gpu_job ready=worker sleep; :");
+    pid_t launcher = role_pid("launcher"), worker = role_pid("worker");
+    const char *busy = text_format(ONE_GPU "compute %d 518\nuse %d 100 0\n", worker, worker);
+    nvml_stage(busy);
+    assert_has(gpu_of(inspect_fields(root), launcher), "{'activity': 'idle'}");
+    /* Alone, it may as well be on a driver whose counters we cannot read. */
+    assert_has(gpu_of(inspect_fields(launcher), launcher), "{'activity': null}");
+    nvml_stage(text_format("%scompute %d 518\n", busy, launcher));
+    assert_has(gpu_of(inspect_fields(root), launcher), "{'activity': null}");
+    nvml_stage("fail nvmlInit_v2 9\n");
+    assert_has(gpu_of(inspect_fields(root), launcher), "{'activity': 'idle'}");
+}
+
 static json_t *shared_of(pid_t root, pid_t pid)
 {
     return json_object_get(gpu_of(inspect_fields(root), pid), "shared");

@@ -4,6 +4,7 @@
  *   pool                             has an exported descriptor, which its children inherit
  *   work=SECONDS                     the GPU finishes work, by a clock that is off by so much
  *   finish                           it finishes one last piece of work
+ *   contextless                      has started the driver, and has no context
  *   kernel                           tells the double of NVML that it runs a kernel
  *   ras=FILE                         listens as NCCL does, answers with the file, and creates FILE.asked
  *   serve=FILE                       the same on port 80, as a server of its own
@@ -99,6 +100,8 @@ static void step_take(const char *step, char *value)
         stuck_driver_finish_work(other);
     } else if (IS("finish")) {
         stuck_driver_finish_work_once();
+    } else if (IS("contextless")) {
+        stuck_driver_drop_context();
     } else if (IS("kernel")) {
         pid_append(getenv("NVML_DOUBLE"), "compute ", " 518");
         pid_append(getenv("NVML_DOUBLE"), "use ", " 100 0");

@@ -134,6 +134,11 @@ void stuck_driver_share_event(pid_t maker, unsigned records)
     words[0x13ffc / sizeof *words] += records;
 }
 
+void stuck_driver_drop_context(void)
+{
+    last_slot[0] = last_slot[1] = 0;
+}
+
 void stuck_driver_finish_work_once(void)
 {
     work_finish(0);

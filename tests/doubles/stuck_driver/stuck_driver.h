@@ -20,6 +20,9 @@ void cuLaunchHostFunc(void (*function)(void));
 /* Maps the event file of `maker`, and records one of its events `records` times without completing it. */
 void stuck_driver_share_event(pid_t maker, unsigned records);
 
+/* From now on, it looks like a process that has only counted the GPUs: it maps a device, and has no counters. */
+void stuck_driver_drop_context(void);
+
 void stuck_driver_finish_work_once(void);
 
 /* From now on, work finishes all the time, by a GPU clock that is this far from the time of day. */

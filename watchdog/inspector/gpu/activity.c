@@ -114,6 +114,15 @@ static bool needs_watching(const gpu_process *process)
             completions_latest(&process->target->space, process->memory) == process->first_completion);
 }
 
+/* Only then does it mean anything that a process has no counters: another driver may keep them elsewhere. */
+static bool driver_shows_completions(const gpu_process_list *all)
+{
+    VECTOR_FOREACH (each, all)
+        if ((*each)->first_completion > 0)
+            return true;
+    return false;
+}
+
 gpu_activity *activities_measure(const gpu_process_list *all, nanos deadline)
 {
     gpu_activity *activities = calloc(all->count, sizeof *activities);
@@ -124,12 +133,15 @@ gpu_activity *activities_measure(const gpu_process_list *all, nanos deadline)
     nanos now = clock_now();
 
     AUTO_VECTOR device_views views = devices_view(has_nvml);
+    bool has_counters = driver_shows_completions(all);
     for (size_t i = 0; activities && i < all->count; i++) {
-        pid_t pid = all->items[i]->target->id.pid;
+        pid_t pid = all->items[i]->target->id.pid, nvml_pid = nvml_pid_of(pid, all->count, &views);
         bool is_settled = now >= all->items[i]->looked_at + SETTLING_TIME;
         activities[i] = (gpu_activity){.sm_percent = -1, .memory_percent = -1, .is_settled = is_settled};
-        uses_add(&activities[i], pid, nvml_pid_of(pid, all->count, &views), &views);
+        uses_add(&activities[i], pid, nvml_pid, &views);
         completions_compare(&activities[i], all->items[i]);
+        activities[i].lacks_context =
+            has_counters && all->items[i]->memory >= 0 && !activities[i].shows_completions && !nvml_pid;
     }
     return activities;
 }
@@ -143,7 +155,7 @@ static const char *activity_name(const gpu_activity *measured)
         return "working";
     if (measured->sm_percent > 0)
         return "spinning";
-    if (measured->sm_percent == 0 && measured->is_settled)
+    if ((measured->sm_percent == 0 && measured->is_settled) || measured->lacks_context)
         return "idle";
     return measured->shows_completions ? "stalled" : NULL;
 }

@@ -11,6 +11,7 @@ typedef struct gpu_activity {
     bool is_settled;                /* NVML has had time to see a kernel that ran at the first look */
     bool shows_completions;
     bool finishes_work;
+    bool lacks_context; /* it has started the driver, and runs nothing on any GPU */
 } gpu_activity;
 
 /* One for each process, malloc'd; NULL without memory. It may never return, as NVML may not. */
