@@ -73,7 +73,9 @@ def test_a_deadlock_in_c_ends_pytest_with_its_results(suite):
             libc.pthread_mutex_lock(mutex)
             libc.pthread_mutex_lock(mutex)
     """)
-    assert suite.guarded(*LONG, "--hangguard-deadlock=end") == 124
+    assert suite.guarded("--hangguard-deadlock=end") == 124
+    assert "(the outer guard would be up after 5m30s)" in suite.output
+    assert "raise it with" not in suite.output
     assert suite.results() == {"test_before": "passed", "test_deadlocks": "failure"}
     assert len(suite.records("hang", trigger="deadlock", layer="outer")) == 1
 

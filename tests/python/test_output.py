@@ -52,7 +52,7 @@ def test_kept_leaks_are_summed_up_once(suite, workers):
         def test_leaves(number): subprocess.Popen(["sleep", str(600 + number)])
     """)
     assert suite.guarded(workers) == 0
-    assert suite.output.count("left running") == 1
+    assert suite.output.count("left running until the run ends") == 1
     assert "12 processes like this: sleep 6" in suite.output
     assert " and 10 other tests" in suite.output
     assert len({each["test"] for each in suite.records("leak", action="kept")}) == 12

@@ -11,11 +11,13 @@ hang_headline work_render_headline(const char *test, const json_t *fields, const
 {
     nanos elapsed = nanos_from_seconds(number_at(fields, "elapsed_s"));
     double limit_s = number_at(fields, "limit_s");
+    const char *limit_is =
+        text_at_is(fields, "layer", "outer") ? "the outer guard would be up after " : "its limit is ";
     hang_headline line;
     snprintf(line.text, sizeof line.text, "%s%s%s %s after %s (%s%s)", text_show(test ? test : "").text,
              test ? ": " : "", text_show(text_at(fields, "name")).text, state,
              duration_format(elapsed < SHOWN_STEP ? elapsed : elapsed - elapsed % SHOWN_STEP).text,
-             limit_s < 0 ? "it has no limit" : "its limit is ",
+             limit_s < 0 ? "it has no limit" : limit_is,
              limit_s < 0 ? "" : duration_format(nanos_from_seconds(limit_s)).text);
     return line;
 }

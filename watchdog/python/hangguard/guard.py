@@ -117,7 +117,7 @@ class Guard:
     def collect_kept_leaks(self) -> None:
         for line in self._watch.timer.take_kept().split("\n")[:-1]:
             test, _, command = line.partition("\t")
-            self.leaks.append((test, f"{command}, left running"))
+            self.leaks.append((test, f"{command}, left running until the run ends"))
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_make_collect_report(self, collector: pytest.Collector) -> OldStyle:

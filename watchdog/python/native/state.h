@@ -59,7 +59,7 @@ struct test_timer {
     pending_job *job;   /* or NULL */
     bool is_timing_out; /* the thread is between the evidence and the end of the kill */
     bool main_is_ready; /* for that kill */
-    bool is_deadlocked; /* so the clock was cut short */
+    bool is_deadlocked; /* so its limit is not what ends it */
     int timeouts;
 
     hangguard_scope *scope; /* NULL once closed */

@@ -134,8 +134,8 @@ static void deadlock_take(test_timer *self)
 {
     if (emergency_exit_if_due(self, hangguard_take_deadlock(self->scope)) != 1)
         return;
-    self->is_deadlocked = test_clock_cut_short(&self->clock, timer_now(self));
-    if (!self->is_deadlocked && !self->main_is_ready && !self->settings->observe)
+    self->is_deadlocked = true;
+    if (!test_clock_cut_short(&self->clock, timer_now(self)) && !self->main_is_ready && !self->settings->observe)
         emergency_exit_if_due(self, hangguard_give_up(self->scope));
 }
 
