@@ -44,8 +44,7 @@ static int option_retries(const char *flag, const char *text, void *field, hangg
 static const option_spec run_option_specs[] = {
     {"timeout", "D", "limit for the command; 0 for none (30s; 120s under compute-sanitizer)", option_duration,
      FIELD(timeout), 0},
-    {"idle", "D", "limit for printing nothing; touching $HANGGUARD_HEARTBEAT counts as output", option_duration,
-     FIELD(idle), 0},
+    {"idle", "D", "limit for printing nothing, in place of the default --timeout", option_duration, FIELD(idle), 0},
     {"deadlock", "report|end|ignore", "what to do once a deadlock is proven; end is a timeout at once (report)",
      option_deadlock, FIELD(job.scope.deadlock), 0},
     {"stall", "D", "end the command once it has made no progress for D; sleeping is not progress", option_duration,
@@ -83,7 +82,7 @@ static const option_spec run_option_specs[] = {
     {"junit", "FILE", "write the result to FILE, as JUnit XML", option_text, FIELD(labels.junit), 0},
     {"config", "FILE", "read FILE instead of the nearest hangguard.yaml", option_text, FIELD(config.choice.file), 0},
     {"no-config", NULL, "read no hangguard.yaml", option_switch, FIELD(config.choice.is_off), 0},
-    {"ctest", NULL, "for hangguard_guard_tests(): end by a signal unless the command exited", option_switch,
+    {"ctest", NULL, "for CTest: die of a signal if the command did not exit by itself", option_switch,
      FIELD(is_for_ctest), 0},
     {0},
 };
@@ -209,7 +208,8 @@ const subcommand run_subcommand = {
     .operands = "[--] COMMAND...",
     .summary = "Run a command under timeouts, and leave nothing of it behind.",
     .details = "Durations are 500ms, 1.5s, 10m, 2h, 1d, 1m30s or bare seconds.\n"
-               "In a FILE, %r is the rank, %h the machine, %p the pid and %n the name.\n\n"
+               "In a FILE, %r is the rank, %h the machine, %p the pid and %n the name.\n"
+               "Under --idle, touching the file $HANGGUARD_HEARTBEAT counts as printing.\n\n"
                "Exit status, the first that applies:\n"
                "  122    a process could not be ended, or the job's GPU memory is still held\n"
                "  124    timeout\n"

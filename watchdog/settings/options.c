@@ -65,7 +65,7 @@ static void help_print_option(const option_spec *spec)
     char form[64];
     snprintf(form, sizeof form, "%s--%s %s", spec->letter ? short_form : "", spec->name,
              spec->value_name ? spec->value_name : "");
-    printf("  %-26s %s\n", form, spec->help);
+    printf("  %-29s %s\n", form, spec->help);
 }
 
 static int help_print(const subcommand *command)
