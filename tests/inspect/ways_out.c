@@ -49,6 +49,27 @@ Test(ways_out, a_thread_may_unlock_a_mutex_that_it_never_took)
     assert_doubt("thread_unlocks", BY_FORCE);
 }
 
+Test(ways_out, so_may_one_that_takes_another_mutex)
+{
+#ifndef __x86_64__
+    cr_skip_test("a function's variables are followed only on x86-64");
+#endif
+    assert_doubt("thread_unlocks_after_counting", BY_FORCE);
+}
+
+Test(ways_out, a_thread_may_start_a_program_that_sends_a_signal)
+{
+    assert_doubt("thread_starts_program", BY_FORCE);
+}
+
+Test(ways_out, a_thread_that_only_tries_the_mutex_is_no_way_out)
+{
+#ifndef __x86_64__
+    cr_skip_test("a function's calls are followed only on x86-64");
+#endif
+    assert_doubt("thread_tries", NULL);
+}
+
 Test(ways_out, a_thread_that_does_none_of_these_is_no_way_out_though_its_program_does)
 {
 #ifndef __x86_64__

@@ -39,15 +39,32 @@ static unsigned name_meaning(const char *name)
         const char *name;
         unsigned meaning;
     } known[] = {
-        {"acquire", NAMES_ACQUIRE},   {"alarm", NAMES_ALARM},         {"setitimer", NAMES_ALARM},
-        {"kill", NAMES_KILL},         {"killpg", NAMES_KILL},         {"pthread_kill", NAMES_KILL},
-        {"raise_signal", NAMES_KILL}, {"send_signal", NAMES_KILL},    {"_exit", NAMES_EXIT},
-        {"abort", NAMES_EXIT},        {"pthread_cancel", NAMES_EXIT},
+        {"acquire", NAMES_ACQUIRE},
+        {"alarm", NAMES_ALARM},
+        {"setitimer", NAMES_ALARM},
+        {"kill", NAMES_KILL},
+        {"killpg", NAMES_KILL},
+        {"pthread_kill", NAMES_KILL},
+        {"raise_signal", NAMES_KILL},
+        {"send_signal", NAMES_KILL},
+        {"_exit", NAMES_EXIT},
+        {"abort", NAMES_EXIT},
+        {"pthread_cancel", NAMES_EXIT},
+        {"subprocess", NAMES_PROGRAM},
+        {"Popen", NAMES_PROGRAM},
+        {"check_call", NAMES_PROGRAM},
+        {"check_output", NAMES_PROGRAM},
+        {"system", NAMES_PROGRAM},
+        {"popen", NAMES_PROGRAM},
+        {"posix_spawn", NAMES_PROGRAM},
+        {"posix_spawnp", NAMES_PROGRAM},
+        {"run", NAMES_RUN},
+        {"call", NAMES_RUN},
     };
     for (size_t i = 0; i < ARRAY_LENGTH(known); i++)
         if (!strcmp(name, known[i].name))
             return known[i].meaning;
-    return !strncmp(name, "execv", 5) || !strncmp(name, "execl", 5) ? NAMES_EXIT : 0;
+    return !strncmp(name, "execv", 5) || !strncmp(name, "execl", 5) ? NAMES_EXIT | NAMES_PROGRAM : 0;
 }
 
 static unsigned names_read(python_runtime *python, python_object code, int *left)
@@ -91,6 +108,8 @@ static const python_code *code_get(python_runtime *python, code_cache *codes, py
     code->names = names_read(python, address, &(int){MAX_NAMES});
     if (!strstr(file, "/lib/python") && !strstr(file, "-packages/") && !strstr(file, "<frozen "))
         code->inner_names = inner_names_read(python, address, &(int){MAX_INNER_NAMES});
+    else /* a library that starts a program has that child already, or is below one that it forked */
+        code->names &= ~(unsigned)(NAMES_PROGRAM | NAMES_RUN);
     codes->bytes += sizeof *code + strlen(name) + strlen(file) + code->lines.size;
     if (code->name && code->file && map_put(&codes->by_address, address, code))
         return code;

@@ -16,7 +16,9 @@ enum {
     NAMES_ACQUIRE = 1,
     NAMES_ALARM = 2,
     NAMES_KILL = 4,
-    NAMES_EXIT = 8, /* of the whole process, from any thread */
+    NAMES_EXIT = 8,     /* of the whole process, from any thread */
+    NAMES_PROGRAM = 16, /* the user's code starts another program */
+    NAMES_RUN = 32,     /* as in `from subprocess import run`; it may well mean something else */
 };
 
 typedef struct python_code {

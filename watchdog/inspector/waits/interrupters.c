@@ -7,6 +7,7 @@
 #include "record/json_fields.h"
 
 #include <signal.h>
+#include <sys/syscall.h>
 
 enum {
     MAX_WRAPPERS = 16
@@ -24,11 +25,12 @@ static unsigned python_calls(const target *process, const thread_sample *sampled
     const map *codes = &process->python->codes.by_address;
     for (size_t i = 0; i < codes->capacity; i++) {
         const python_code *code = codes->slots[i].value;
-        if (code && code->inner_names & (NAMES_KILL | NAMES_EXIT))
+        if (code && code->inner_names & (NAMES_KILL | NAMES_EXIT | NAMES_PROGRAM))
             VECTOR_FOREACH (each, &thread->stack.frames)
-                names |= strcmp(each->code->file, code->file) == 0 ? code->inner_names : 0;
+                names |= strcmp(each->code->file, code->file) == 0 ? code->inner_names & ~(unsigned)NAMES_RUN : 0;
     }
-    return (names & NAMES_KILL ? CALLS_KILL : 0) | (names & NAMES_EXIT ? CALLS_EXIT : 0);
+    /* The program that it starts may be `kill`. */
+    return (names & (NAMES_KILL | NAMES_PROGRAM | NAMES_RUN) ? CALLS_KILL : 0) | (names & NAMES_EXIT ? CALLS_EXIT : 0);
 }
 
 static bool is_of_python(const frame *place)
@@ -65,7 +67,9 @@ static bool may_interrupt(const target *guarded, const target *process, const th
     unsigned calls = python_calls(process, thread) | native_calls(process, thread);
     if (process != guarded)
         return calls & CALLS_KILL || caught & 1U << (SIGCHLD - 1);
-    bool unlocks_for_others = (calls & (CALLS_LOCK | CALLS_UNLOCK)) == CALLS_UNLOCK;
+    /* If it only took an awaited mutex as usual, it would soon be stuck too, and then it no longer counts. */
+    bool unlocks_for_others =
+        calls & CALLS_UNLOCK && !(calls & CALLS_TRYLOCK) && (!(calls & CALLS_LOCK) || calls & USES_AWAITED_LOCK);
     return calls & (CALLS_KILL | CALLS_EXIT) || unlocks_for_others || caught & of_cpu_time;
 }
 
@@ -99,6 +103,12 @@ static bool is_wrapper(const wait_search *search, size_t index, const waiter *it
     return true;
 }
 
+static bool waits_for_lock(const wait_search *search, const waiter *self)
+{
+    return self->call == SYS_futex && self->wait.resources.count == 1 &&
+           search->graph.resources.items[self->wait.resources.items[0]].kind == RESOURCE_LOCK;
+}
+
 void interrupters_report(const wait_search *search, const waiter *waiters, size_t waiter_count)
 {
     size_t first = 0;
@@ -106,6 +116,9 @@ void interrupters_report(const wait_search *search, const waiter *waiters, size_
         first++;
     if (search->targets.count == 0 || !has_owned_lock(search, search->targets.items[first]))
         return;
+    for (const waiter *each = waiters; each < waiters + waiter_count; each++)
+        if (each->process == search->targets.items[first] && waits_for_lock(search, each))
+            awaited_lock_note(each->process, each->arguments[0]);
     for (size_t index = 0; index < search->targets.count; index++) {
         const target *process = search->targets.items[index];
         if (index < first) {

@@ -11,7 +11,7 @@
 #include <limits.h>
 
 enum {
-    /* Without CALLS_LOCK, which would explain an unlock away. */
+    /* Without CALLS_LOCK and CALLS_TRYLOCK, which would explain an unlock away. */
     CALLS_ANYTHING = CALLS_ALARM | CALLS_KILL | CALLS_EXIT | CALLS_UNLOCK,
     MAX_FOLLOWED_BYTES = 1 << 20,
 };
@@ -45,6 +45,9 @@ static unsigned calls_of_name(const char *name)
         {"sigqueue", CALLS_KILL},
         {"pidfd_send_signal", CALLS_KILL},
         {"system", CALLS_KILL},
+        {"popen", CALLS_KILL},
+        {"posix_spawn", CALLS_KILL},
+        {"posix_spawnp", CALLS_KILL},
         {"exit", CALLS_EXIT},
         {"_exit", CALLS_EXIT},
         {"_Exit", CALLS_EXIT},
@@ -57,13 +60,15 @@ static unsigned calls_of_name(const char *name)
         {"pthread_sigqueue", CALLS_EXIT},
         {"pthread_cancel", CALLS_EXIT},
         {"pthread_mutex_lock", CALLS_LOCK},
-        {"pthread_mutex_trylock", CALLS_LOCK},
+        {"pthread_mutex_trylock", CALLS_TRYLOCK},
+        {"pthread_mutex_timedlock", CALLS_TRYLOCK},
+        {"pthread_mutex_clocklock", CALLS_TRYLOCK},
         {"pthread_mutex_unlock", CALLS_UNLOCK},
     };
     for (size_t i = 0; i < ARRAY_LENGTH(known); i++)
         if (strcmp(name, known[i].name) == 0)
             return known[i].calls;
-    return text_starts_with(name, "execv") || text_starts_with(name, "execl") ? CALLS_EXIT : 0;
+    return text_starts_with(name, "execv") || text_starts_with(name, "execl") ? CALLS_EXIT | CALLS_KILL : 0;
 }
 
 static unsigned symbol_calls(Elf *elf, const GElf_Shdr *table, const GElf_Sym *symbol)
@@ -165,6 +170,27 @@ unsigned file_calls(const target *process, const char *path)
     return code_file_of(process, path)->calls;
 }
 
+void awaited_lock_note(const target *process, uint64_t address)
+{
+    const mapping *first = process->space.mappings, *range = maps_find(&process->space, address);
+    /* Variables that start as zero go on in a mapping with no file. */
+    if (range && range > first && *range->path != '/' && range[-1].end == range->start)
+        range--;
+    if (!range || *range->path != '/' || range->shared || mapping_is_of_device(range))
+        return;
+    while (range > first && strcmp(range[-1].path, range->path) == 0)
+        range--;
+    code_file *file = code_file_of(process, range->path);
+    GElf_Phdr segment;
+    for (int i = 0; gelf_getphdr(file->elf, i, &segment); i++) {
+        if (segment.p_type == PT_LOAD) {
+            uint64_t in_file = address - range->start + segment.p_vaddr - segment.p_offset;
+            *(unsigned *)lasting_entry(&file->calls_by_address, in_file, sizeof(unsigned)) |= USES_AWAITED_LOCK;
+            return;
+        }
+    }
+}
+
 /* NULL unless all of them are in the file. */
 static const uint8_t *code_at(const code_file *file, uint64_t address, uint64_t size)
 {
@@ -222,6 +248,8 @@ static unsigned calls_follow(const code_file *file, const function *first)
         for (uint64_t at = 1; at + 4 <= each.size; at++) {
             uint64_t goal = relative_address(code + at, each.address + at);
             calls |= calls_at(file, goal);
+            /* Code that is not position-independent has a variable's address itself. */
+            calls |= calls_at(file, relative_address(code + at, 0) - sizeof(int32_t)) & USES_AWAITED_LOCK;
             bool is_branch = code[at - 1] == 0xe8 || code[at - 1] == 0xe9 ||
                              (at > 1 && code[at - 2] == 0x0f && (code[at - 1] & 0xf0) == 0x80);
             function *callee = is_branch ? map_get(&file->functions_by_address, goal) : NULL;
