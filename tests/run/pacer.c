@@ -115,6 +115,13 @@ static void compute_briefly(void)
     }
 }
 
+static void await_clock_and_exit(void)
+{
+    for (time_t until = time(NULL) + 4; time(NULL) < until;) {
+    }
+    exit(0);
+}
+
 static void child_run(void)
 {
     if (fork() == 0)
@@ -153,6 +160,7 @@ static const struct way {
     {"sends", byte_send, receive_with_timeout},
     {"sends-by-tcp", byte_send, NULL},
     {"computes-between-sleeps", compute_briefly, NULL},
+    {"spins-until-a-time", await_clock_and_exit, NULL},
     {"starts-children", child_run, NULL},
     {"passes-through-library", count_up, await_each_in_library},
     {"spins-for-each-message", count_up, spin_for_each},

@@ -149,6 +149,30 @@ Test(stall, spinning_for_one_message_after_another_is_progress)
     assert_progress("spins-for-each-message");
 }
 
+Test(stall, a_loop_that_reads_the_clock_may_end)
+{
+    assert_progress("spins-until-a-time");
+}
+
+static command_result coroutine_run(const char *body)
+{
+    file_write("job.py", text_format("import asyncio\nasync def main():\n%sasyncio.run(main())\n", body));
+    return command_run(ARGV(STALLING, "python3", "job.py"));
+}
+
+Test(stall, an_asyncio_task_that_moves_on_to_other_lines_is_progress)
+{
+    const char *body = "";
+    for (int i = 0; i < 30; i++)
+        body = text_format("%s    await asyncio.sleep(0.1)\n", body);
+    assert_status(coroutine_run(body), 0);
+}
+
+Test(stall, one_that_polls_is_not)
+{
+    assert_stalled(coroutine_run("    while True: await asyncio.sleep(0.05)\n"));
+}
+
 Test(stall, a_computation_in_registers_is_left_to_the_limit)
 {
     assert_status(command_run(ARGV(STALLING, "--timeout", "2", "busy2", "integers")), 124);

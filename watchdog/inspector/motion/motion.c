@@ -8,6 +8,8 @@
 #include "inspector/access/thread_access.h"
 #include "inspector/motion/python_loop.h"
 
+#include <string.h>
+
 #define SAMPLE_PERIOD (MILLISECOND / 20)
 /* A thread that yields on a crowded machine runs for microseconds at a time. This is the kernel's least. */
 #define YIELDER_SAMPLE_PERIOD (MILLISECOND / 100)
@@ -47,11 +49,23 @@ typedef struct watched_thread {
     bool yields; /* probably */
 } watched_thread;
 
+/* Such a loop may be waiting for a time, and time() changes too rarely to show in the registers. */
+static bool reads_clock(const watched_thread *self)
+{
+    VECTOR_FOREACH (look, &self->registers) {
+        const mapping *code = maps_find(&self->process->space, look->pc);
+        if (code && strcmp(code->path, "[vdso]") == 0)
+            return true;
+    }
+    return false;
+}
+
 static void conclude(watched_thread *self, motion found)
 {
     self->phase = PHASE_DONE;
     if (found == MOTION_UNKNOWN)
         return;
+    bool may_last = found == MOTION_SPINS && !reads_clock(self);
     spin_evidence *spin = found == MOTION_SPINS ? malloc(sizeof *spin) : NULL;
     if (spin) {
         *spin = (spin_evidence){self->registers, self->python.moves > 0};
@@ -60,7 +74,7 @@ static void conclude(watched_thread *self, motion found)
     }
     send_thread(self->process->id.pid, self->thread->stat.id.pid,
                 json_pack("{ss so*}", "motion", found == MOTION_SPINS ? "spins" : "computes", "spin_state",
-                          found == MOTION_SPINS ? spin_state_to_json(&self->lasting) : NULL));
+                          may_last ? spin_state_to_json(&self->lasting) : NULL));
 }
 
 static bool has_run(watched_thread *self)

@@ -40,11 +40,19 @@ static void busy_thread_judge(judgement *self, thread_signs *signs, const char *
     snprintf(signs->spin_state, sizeof signs->spin_state, "%s", spin_state);
 }
 
+static hash lines_add(hash place, const call_stack *stack)
+{
+    FRAME_FOREACH (each, stack)
+        place = hash_number(hash_text(place, each->file), (uint64_t)each->line);
+    return place;
+}
+
+/* An asyncio loop always sleeps at the same line, and it is the tasks that move on. */
 static hash place_of(const seen_thread *thread)
 {
-    hash place = HASH_START;
-    FRAME_FOREACH (each, thread->python_stack)
-        place = hash_number(hash_text(place, each->file), (uint64_t)each->line);
+    hash place = lines_add(HASH_START, thread->python_stack);
+    VECTOR_FOREACH (task, &thread->tasks)
+        place = lines_add(place, task->stack);
     FRAME_FOREACH (each, thread->python_stack ? NULL : thread->native_stack)
         if (!(each->meaning & FRAME_OF_LIBC))
             place = hash_text(place, each->offset);
