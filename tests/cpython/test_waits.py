@@ -116,9 +116,14 @@ def test_the_cause_is_said_in_pythons_terms(version, hang, mechanism, certainty,
 
 # What comes before a cycle of a join and an RLock, and words of the doubt that it casts.
 WAYS_OUT = {
-    "alarm": ("signal.alarm(1000)", "timer"),
+    "alarm": ("signal.alarm(1000)", "since it may use an alarm"),
     "alarm from a function": ("def arm(): signal.alarm(1000)\narm()", "timer"),
     "thread exits": ("def end(): os._exit(0)\nspawn(lambda: (time.sleep(1000), end()))", "by force"),
+    "thread runs kill": (
+        "def end(): subprocess.run(['kill', '-l'])\nspawn(lambda: (time.sleep(1000), end()))",
+        "by force",
+    ),
+    "by a bare name": ("from subprocess import run\nspawn(lambda: (time.sleep(1000), run(['false'])))", "by force"),
     "faulthandler exits": ("faulthandler.dump_traceback_later(1000, exit=True)", "by force"),
     "child signals": ("subprocess.Popen('sleep 1000; kill -INT $PPID', shell=True)", "by force"),
     "perl's alarm": ("os.execvp('perl', ['perl', '-e', '$|=1; alarm 1000; pipe R, W; print qq({}\\n); <R>'])", "timer"),
@@ -177,6 +182,54 @@ def test_the_message_shows_where_the_tasks_of_a_waiting_loop_are_parked(start):
 
     def check():
         assert re.search(r"task Task-2 awaits +tasks.py:\d+ in forever +await asyncio", program.inspect())
+
+    eventually(check)
+
+
+# A script, and a pattern for a line of its message.
+MESSAGES = {
+    "tasks at one line": (
+        "async def main(): say(); await asyncio.gather(idle(), idle(), idle())\n"
+        "async def idle(): await asyncio.Event().wait()\nasyncio.run(main())",
+        r"task Task-2 \+2 awaits",
+    ),
+    "asyncio's sleep": ("say(); asyncio.run(asyncio.sleep(1000))", "waits for the next timer of its asyncio loop"),
+    "an OpenMP lock": (
+        "omp, lock = ctypes.CDLL('libgomp.so.1'), ctypes.create_string_buffer(8)\n"
+        "say(); omp.omp_set_lock(lock); omp.omp_set_lock(lock)",
+        "waits for an OpenMP lock(.|\n)*try: release each OpenMP lock",
+    ),
+    "a Manager's queue": (
+        "queue = (manager := multiprocessing.Manager()).Queue(); say(); queue.get()",
+        "likely cause: .* waits for an item from a queue.Queue",
+    ),
+}
+
+
+@pytest.mark.parametrize("case", MESSAGES)
+def test_the_message_names_the_wait_that_matters(case, start, tmp_path):
+    script, pattern = MESSAGES[case]
+    (tmp_path / "job.py").write_text(f"import asyncio, ctypes, multiprocessing\nfrom inspected import say\n{script}\n")
+    program = start(interpreter("system"), "-c", f"import runpy; runpy.run_path('{tmp_path}/job.py')")
+
+    def check():
+        assert re.search(pattern, program.inspect())
+
+    eventually(check)
+
+
+def test_a_forked_worker_that_only_sleeps_is_no_way_out_of_a_cycle(start):
+    script = """import multiprocessing, threading, time
+from inspected import say, spawn
+multiprocessing.get_context("fork").Process(target=time.sleep, args=(1000,)).start()
+with (lock := threading.RLock()):
+    other = spawn(lock.acquire)
+    say()
+    other.join()"""
+    program = start(interpreter("system"), "-c", script)
+
+    def check():
+        assert program.evidence()["cause"]["doubt"] is None
 
     eventually(check)
 

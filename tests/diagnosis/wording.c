@@ -57,6 +57,17 @@ Test(wording, a_line_that_cython_wrote_is_not_the_users)
     cr_assert_eq(stack_user_frame(&stack, NULL), &frames[1]);
 }
 
+Test(wording, nor_is_one_of_rusts_library_or_of_a_shared_value)
+{
+    frame frames[] = {
+        {.module = "job", .file = "/rustc/5980/library/std/src/sys/sync/mutex/futex.rs", .function = "lock"},
+        {.module = "", .file = "<string>", .function = "getvalue"},
+        {.module = "", .file = "<string>", .function = "<module>"}};
+    call_stack stack = {.frames = frames, .count = 3};
+    stack_meanings_set(&stack);
+    cr_assert_eq(stack_user_frame(&stack, NULL), &frames[2]);
+}
+
 Test(wording, the_agent_of_torchrun_is_not_shown_beside_its_ranks)
 {
     process_add(1, 0);

@@ -29,6 +29,9 @@ static const struct known_frame {
     {NULL, "/usr/include/", NULL, FRAME_OF_RUNTIME},
     {NULL, "/include/c++/", NULL, FRAME_OF_RUNTIME},
     {NULL, "/Modules/", NULL, FRAME_OF_RUNTIME},
+    {NULL, "/rustc/", NULL, FRAME_OF_RUNTIME},
+    {NULL, "<string>", "getvalue", FRAME_OF_RUNTIME}, /* multiprocessing.Value's */
+    {NULL, "<string>", "setvalue", FRAME_OF_RUNTIME},
     {NULL, "<frozen ", NULL, FRAME_OF_RUNTIME},
     {NULL, "/lib/python", NULL, FRAME_OF_RUNTIME},
     {NULL, "/lib64/python", NULL, FRAME_OF_RUNTIME},
@@ -86,6 +89,7 @@ static const struct known_frame {
     {NULL, "/execnet/gateway_base.py", "_thread_receiver", FRAME_OF_SERVICE},
     {NULL, "/execnet/", NULL, FRAME_AWAITS_SERVICE},
     {NULL, "/xdist/", NULL, FRAME_AWAITS_SERVICE},
+    {NULL, "/multiprocessing/managers.py", "serve_forever", FRAME_AWAITS_SHUTDOWN},
     {NULL, "/multiprocessing/resource_sharer.py", "_serve", FRAME_SERVES_ON_DEMAND},
     {"libnanomsg", NULL, "nn_poller_wait", FRAME_OF_SERVICE}, /* in each test of Criterion's */
     {"libnanomsg", NULL, NULL, FRAME_OF_PACKAGE | FRAME_HAS_SERVICES},

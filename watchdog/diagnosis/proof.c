@@ -6,6 +6,8 @@
 
 #include <string.h>
 
+static const char by_timer[] = "may be woken by a timer or by the kernel";
+
 static bool releases_for_user(const seen_thread *thread)
 {
     return thread->state != STATE_ENDED && thread->owner != THREAD_OF_SERVICE;
@@ -42,7 +44,7 @@ static const char *own_way_out(const snapshot *seen, const seen_thread *thread)
     if (!thread->wait->is_still)
         return "ran while the evidence was taken";
     if (*thread->process->timer)
-        return "may be woken by a timer or by the kernel";
+        return by_timer;
     if (!thread->process->has_all_threads)
         return "has threads that could not be seen";
     if (thread_may_await_service(thread) && !has_own_holders(seen, thread))
@@ -112,7 +114,10 @@ static short_text way_out_text(const proof *made, const snapshot *seen, size_t n
     const seen_thread *thread = thread_of_node(seen, node);
     const resource *awaited = resource_of_node(seen, node);
     short_text words = {""};
-    if (thread)
+    if (thread && own_way_out(seen, thread) == by_timer)
+        short_text_add(&words, "%s %s, since it may use %s", thread_name_text(thread).text, by_timer,
+                       thread->process->timer);
+    else if (thread)
         short_text_add(&words, "%s %s", thread_name_text(thread).text, own_way_out(seen, thread));
     else if (awaited && *awaited->way_out)
         short_text_add(&words, "%s", awaited->way_out);

@@ -62,9 +62,16 @@ static void task_rows_add(screen *view, const seen_thread *thread)
     const size_t most = view->row_count + MAX_TASK_ROWS;
     const frame *last = NULL;
     VECTOR_FOREACH (task, &thread->tasks) {
+        const seen_task *end = thread->tasks.items + thread->tasks.count;
         const frame *place = stack_user_frame(task->stack, NULL);
+        size_t alike = 0;
+        for (const seen_task *next = task + 1; next < end && stack_user_frame(next->stack, NULL) == place; next++)
+            alike++;
         short_text how = {""};
-        short_text_add(&how, "  task %.32s awaits", task->name);
+        short_text_add(&how, "  task %.32s", task->name);
+        if (alike > 0)
+            short_text_add(&how, " +%zu", alike);
+        short_text_add(&how, " awaits");
         if (view->row_count < most)
             frame_row_add(view, how.text, place, last);
         last = place;

@@ -10,7 +10,8 @@ static int interest_of(const inquiry *open, const seen_thread *thread, size_t po
 {
     if (!thread || thread->owner != THREAD_OF_USER || thread->process->owner != PROCESS_OF_USER)
         return -1;
-    if (thread_awaits_runner(thread) || thread_is_rank_agent(thread))
+    if (thread_awaits_runner(thread) || thread_is_rank_agent(thread) ||
+        thread_meaning_of(thread) & FRAME_AWAITS_SHUTDOWN)
         return 0;
     const blame *graph = &open->blame;
     bool goes_on_by_itself = false, names_nobody = true;

@@ -234,10 +234,13 @@ static bool idle_loop_read(reading *all, python_thread *thread)
     const python_frame *frames = thread->stack.frames.items;
     if (!thread->loop || thread->stack.frames.count < 2 || !frame_is(&frames[0], "selectors.py", "select") ||
         !frame_is(&frames[1], "asyncio/base_events.py", "_run_once") ||
-        !object_is(python, frame_local(python, &frames[1], "timeout"), "NoneType") ||
         dict_length(python, attribute_get(python, thread->loop, "_selector._fd_to_key")) != 1 ||
         dict_length(python, attribute_get(python, thread->loop, "_signal_handlers")) > 0)
         return false;
+    if (!object_is(python, frame_local(python, &frames[1], "timeout"), "NoneType")) {
+        wait_set(&thread->wait, PYTHON_WAIT_DESCRIPTOR, "the next timer of its asyncio loop");
+        return true;
+    }
     wait_set(&thread->wait, PYTHON_WAIT_IDLE_LOOP, "work for an asyncio loop that has nothing scheduled");
     thread->wait.object = thread->loop;
     thread->wait.advice =

@@ -8,6 +8,8 @@
 #include <string.h>
 #include <sys/syscall.h>
 
+#define GOMP_LOCKED_WITH_WAITERS UINT32_MAX
+
 bool futex_call_of(const waiter *self, futex_call *ret_call)
 {
     const int lock_pi2 = 13; /* older headers lack it */
@@ -124,6 +126,9 @@ bool futex_wait_read(waiter *self)
         name = "a condition variable";
     } else if (waiter_is_in_libc_function(self, "barrier_")) {
         name = "a barrier";
+    } else if (is_of_pool && call.expected == GOMP_LOCKED_WITH_WAITERS) {
+        kind = RESOURCE_LOCK;
+        name = "an OpenMP lock or critical section";
     } else if (is_lock_of_interpreter(self)) {
         kind = RESOURCE_LOCK;
         name = "a lock inside a Python object, such as a file";
@@ -138,7 +143,9 @@ bool futex_wait_read(waiter *self)
         (is_of_pool || waiter_parent_has_threads(self) ||
          (kind == RESOURCE_SEMAPHORE && was_posted_in_parent(self, &call))))
         party_add(awaited, PARTY_NOT_FORKED, self->process->second.stat.ppid, 0, false);
-    awaited->is_routine = is_of_pool && self->wait.tid != self->wait.pid;
+    if (is_of_pool && kind == RESOURCE_LOCK)
+        awaited->advice = "release each OpenMP lock on every path, and do not take one again while you hold it";
+    awaited->is_routine = is_of_pool && kind != RESOURCE_LOCK && self->wait.tid != self->wait.pid;
     memory_sharers_add(self, awaited, call.shared_memory);
     return true;
 }
