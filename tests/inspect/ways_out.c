@@ -78,6 +78,15 @@ Test(ways_out, a_thread_that_does_none_of_these_is_no_way_out_though_its_program
     assert_doubt("thread_counts", NULL);
 }
 
+Test(ways_out, a_count_that_equals_a_threads_id_is_no_join)
+{
+    command_start(ARGV("way_out", "count_like_a_tid"));
+    pid_t parent = role_blocked("parent");
+    const json_t *fields;
+    EVENTUALLY(strstr(json_text(json_object_get(fields = inspect_fields(parent), "graph")), "a futex"));
+    cr_assert_not(text_at_is(json_object_get(fields, "cause"), "certainty", "proven"));
+}
+
 Test(ways_out, a_child_may_send_a_signal)
 {
     assert_doubt("child_signals", BY_FORCE);

@@ -38,14 +38,22 @@ bool join_wait_read(waiter *self)
     bool may_be_join = call.expected > LOCKED_WITH_WAITERS || waiter_is_in_libc_function(self, "join");
     const thread_sample *other =
         may_be_join ? search_own_thread(self->search, self->process, (pid_t)call.expected) : NULL;
-    if (!other || !uses_glibc(self))
+    /* A counter, such as a std::latch's, can equal a thread's id by chance. Only libc's own frames rule that out. */
+    const call_stack *stack = self->thread->native_stack;
+    bool has_frame = waiter_is_in_libc_function(self, "join");
+    if (!other || other == self->thread || !uses_glibc(self) || (!has_frame && *waiter_libc_function(self)))
         return false;
+    bool is_sure = stack && stack->count > 0 && stack->frames[0].meaning & FRAME_OF_LIBC;
+    FRAME_FOREACH (each, stack) /* a static program's libc is told only by its names */
+        is_sure |= strstr(each->function, "pthread_clockjoin") != NULL;
     pid_t tid = other->stat.id.pid;
     self->wait.is_timed = call.is_timed;
     resource *awaited =
         wait_add(self, resource_key("thread exit", (uint64_t)tid, 0), RESOURCE_THREAD_EXIT, "thread %d to end", tid);
     if (awaited)
-        party_add(awaited, PARTY_HOLDER, self->wait.pid, tid, true);
+        party_add(awaited, PARTY_HOLDER, self->wait.pid, tid, is_sure);
+    if (awaited && !is_sure)
+        memory_sharers_add(self, awaited, NULL);
     return true;
 }
 
