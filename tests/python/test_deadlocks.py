@@ -62,6 +62,50 @@ def test_the_marker_holds_for_its_test_alone_and_the_default_only_reports(suite)
     assert [hang["test"] for hang in suite.records("hang")] == ["test_it.py::test_marked"]
 
 
+def test_a_later_test_is_not_given_the_threads_that_a_hung_one_left(suite):
+    suite.write("""
+        import queue, threading
+
+        def test_first():
+            first, second, both = threading.RLock(), threading.RLock(), threading.Barrier(2)
+
+            def take(held, wanted):
+                with held:
+                    both.wait()
+                    wanted.acquire()
+
+            threading.Thread(target=take, args=(second, first), daemon=True).start()
+            (other := threading.Thread(target=take, args=(first, second), daemon=True)).start()
+            other.join()
+
+        def test_second(): queue.Queue().get()
+    """)
+    assert suite.guarded(*LONG, "--hangguard-deadlock=end") == 1
+    assert [hang["cause"]["mechanism"] for hang in suite.records("hang")] == ["lock_cycle", "no_waker"]
+    assert "RLock" not in suite.failure("test_second")
+
+
+def test_an_idle_pool_is_no_part_of_a_deadlock(suite):
+    suite.write("""
+        import concurrent.futures, threading
+
+        @pytest.fixture(scope="module", autouse=True)
+        def pool():
+            with concurrent.futures.ProcessPoolExecutor(2, multiprocessing.get_context("fork")) as pool:
+                yield pool.submit(int).result()
+
+        def test_lock():
+            lock = threading.Lock()
+            lock.acquire()
+            lock.acquire()
+
+        def test_event(): threading.Event().wait()
+    """)
+    assert suite.guarded(*LONG, "--hangguard-deadlock=end") == 1
+    causes = [hang["cause"] for hang in suite.records("hang")]
+    assert [(cause["mechanism"], len(cause["threads"])) for cause in causes] == [("lock_cycle", 1), ("no_waker", 1)]
+
+
 def test_a_deadlock_in_c_ends_pytest_with_its_results(suite):
     suite.write("""
         import ctypes

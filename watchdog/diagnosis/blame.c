@@ -110,10 +110,16 @@ static bool only_passes_time(const blame *made, const snapshot *seen, const seen
     return true;
 }
 
+/* Any other is part of the story only if some wait names it. */
+static bool may_matter(const seen_thread *thread)
+{
+    return thread->owner == THREAD_OF_USER && thread->state != STATE_ENDED && !thread_is_abandoned(thread);
+}
+
 static void thread_edges_add(blame *made, const snapshot *seen, const seen_thread *thread, const bool *is_busy)
 {
     size_t node = node_of_thread(seen, thread);
-    if (thread->owner == THREAD_OF_USER && thread->state != STATE_ENDED)
+    if (may_matter(thread))
         digraph_add(&made->graph, node_of_process(seen, thread->process), node);
     if (thread->wait && thread->state != STATE_STOPPED) {
         VECTOR_FOREACH (index, &thread->wait->resources) {
@@ -205,7 +211,7 @@ static void paths_find(blame *made, const snapshot *seen)
     made->ends[MAYBE_AWAITED] = made->paths.count;
 
     VECTOR_FOREACH (thread, &seen->threads)
-        if (thread->owner == THREAD_OF_USER && thread->state != STATE_ENDED)
+        if (may_matter(thread))
             path_continue(made, seen, thread, NULL);
     made->ends[ANYWHERE] = made->paths.count;
 }

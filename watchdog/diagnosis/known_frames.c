@@ -228,6 +228,11 @@ bool thread_is_rank_agent(const seen_thread *thread)
     return false;
 }
 
+bool thread_is_abandoned(const seen_thread *thread)
+{
+    return text_starts_with(thread->python_name, "abandoned ");
+}
+
 /* A test's file counts wherever it lies, since a project's tests may be installed with it. */
 const frame *stack_test_frame(const call_stack *stack)
 {

@@ -60,6 +60,9 @@ bool thread_runs_user_code(const seen_thread *thread);
 /* Whether it runs torchrun's agent, and not a rank that the agent forked. */
 bool thread_is_rank_agent(const seen_thread *thread);
 
+/* Whether an earlier hung test left it behind. Our pytest plugin renames such a thread. */
+bool thread_is_abandoned(const seen_thread *thread);
+
 /* The test or fixture that pytest is running on this stack, or NULL. */
 const frame *stack_test_frame(const call_stack *stack);
 

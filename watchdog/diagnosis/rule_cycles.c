@@ -54,6 +54,13 @@ static bool is_in_signal_handler(const seen_thread *thread)
     return false;
 }
 
+static void unheld_lock_tell(cause *found)
+{
+    short_text_add(&found->text, ", and no other thread is left to release it");
+    if (!found->advice || !*found->advice)
+        found->advice = "this thread holds it already, or one that has ended did; release it on every path";
+}
+
 static void lock_cycle_tell(const inquiry *open, const wait_group *group, const seen_thread *thread, cause *found)
 {
     AUTO_VECTOR thread_list members = members_of(open, group);
@@ -65,9 +72,7 @@ static void lock_cycle_tell(const inquiry *open, const wait_group *group, const 
         short_text_add(&found->text, ", in a signal handler that interrupted the holder");
         found->advice = "call only async-signal-safe functions in a handler; set a flag there, and act on it later";
     } else if (!group->held_kinds) {
-        short_text_add(&found->text, ", and no other thread is left to release it");
-        if (!found->advice || !*found->advice)
-            found->advice = "this thread holds it already, or one that has ended did; release it on every path";
+        unheld_lock_tell(found);
     } else if (!found->advice || !*found->advice) {
         found->advice = "do not take the lock again while you hold it, or use one that is re-entrant";
     }
@@ -125,11 +130,52 @@ static void wrappers_drop(const inquiry *open, thread_list *members)
     members->count = kept;
 }
 
+/* Any thread may release a plain lock or set an event, so an idle pool and the threads that serve it join the group of
+ * one that waits for such a thing. Returns that one, if the group has nothing else. */
+static const seen_thread *only_member_beside_idle_pools(const inquiry *open, const thread_list *members)
+{
+    const seen_thread *only = NULL;
+    VECTOR_FOREACH (member, members) {
+        const resource *awaited = thread_resource(open->seen, *member);
+        bool is_of_library = *member != process_main_thread((*member)->process) && !thread_runs_user_code(*member);
+        if (awaited->is_routine || (is_of_library && awaited->kind == RESOURCE_DATA))
+            continue;
+        if (only || (awaited->kind != RESOURCE_LOCK && awaited->kind != RESOURCE_CONDITION) || awaited->is_shared)
+            return NULL;
+        VECTOR_FOREACH (who, &awaited->parties)
+            if (who->role != PARTY_ABLE || who->pid != (*member)->process->pid)
+                return NULL;
+        only = *member;
+    }
+    return only;
+}
+
+static bool lone_waiter_tell(const inquiry *open, const wait_group *group, cause *found)
+{
+    AUTO_VECTOR thread_list members = members_of(open, group);
+    const seen_thread *only = only_member_beside_idle_pools(open, &members);
+    if (!only || members.count == 1)
+        return false;
+    members.items[0] = only;
+    members.count = 1;
+    if (thread_resource(open->seen, only)->kind == RESOURCE_CONDITION) {
+        found->is_usual_at_exit = true;
+        no_waker_tell(open, &members, found);
+        return true;
+    }
+    found->mechanism = MECHANISM_LOCK_CYCLE;
+    members_tell(open, &members, found);
+    unheld_lock_tell(found);
+    return true;
+}
+
 bool rule_other_cycle(const inquiry *open, const seen_thread *thread, cause *found)
 {
     const wait_group *group = blame_final_group(&open->blame, open->seen, thread);
     if (!group)
         return false;
+    if (lone_waiter_tell(open, group, found))
+        return true;
     bool has_full_channel = group->kinds & KIND_BIT(RESOURCE_ROOM);
     bool has_channel = has_full_channel || (group->kinds & KIND_BIT(RESOURCE_DATA) && group->has_several_processes);
     if (!has_channel && (group->held_kinds & LOCKS || !(group->kinds & ~(EXITS | KIND_BIT(RESOURCE_LOCK))))) {

@@ -313,6 +313,8 @@ class Guard:
         if hung:  # what those threads have started while they unwound
             self._watch.sweep(attempt.owner, Leaks.CANCEL)
         lines = [f"  thread {thread.name!r} could not be interrupted; nothing will wait for it\n" for thread in stuck]
+        for thread in stuck:  # so that the diagnosis of a later test leaves it out
+            thread.name = f"abandoned {thread.name}"
         return "".join(lines) + self._fixtures.check_after_kill(attempt.item, hung=hung, stuck=stuck)
 
     def _sweeps_due(self, attempt: Attempt, when: str) -> list[tuple[int, Leaks]]:
