@@ -154,7 +154,7 @@ static bool lone_waiter_tell(const inquiry *open, const wait_group *group, cause
 {
     AUTO_VECTOR thread_list members = members_of(open, group);
     const seen_thread *only = only_member_beside_idle_pools(open, &members);
-    if (!only || members.count == 1)
+    if (!only || members.count < 2)
         return false;
     members.items[0] = only;
     members.count = 1;
