@@ -63,19 +63,11 @@ def test_the_marker_holds_for_its_test_alone_and_the_default_only_reports(suite)
 
 
 def test_a_later_test_is_not_given_the_threads_that_a_hung_one_left(suite):
-    suite.write("""
-        import queue, threading
+    suite.write(f"""{CYCLE}
+        import queue
 
         def test_first():
-            first, second, both = threading.RLock(), threading.RLock(), threading.Barrier(2)
-
-            def take(held, wanted):
-                with held:
-                    both.wait()
-                    wanted.acquire()
-
-            threading.Thread(target=take, args=(second, first), daemon=True).start()
-            (other := threading.Thread(target=take, args=(first, second), daemon=True)).start()
+            (other := threading.Thread(target=lock_cycle, daemon=True)).start()
             other.join()
 
         def test_second(): queue.Queue().get()

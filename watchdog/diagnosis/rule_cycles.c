@@ -150,23 +150,17 @@ static const seen_thread *only_member_beside_idle_pools(const inquiry *open, con
     return only;
 }
 
-static bool lone_waiter_tell(const inquiry *open, const wait_group *group, cause *found)
+static void lone_waiter_tell(const inquiry *open, const seen_thread *only, cause *found)
 {
-    AUTO_VECTOR thread_list members = members_of(open, group);
-    const seen_thread *only = only_member_beside_idle_pools(open, &members);
-    if (!only || members.count < 2)
-        return false;
-    members.items[0] = only;
-    members.count = 1;
+    const thread_list members = {.items = &only, .count = 1};
     if (thread_resource(open->seen, only)->kind == RESOURCE_CONDITION) {
         found->is_usual_at_exit = true;
         no_waker_tell(open, &members, found);
-        return true;
+        return;
     }
     found->mechanism = MECHANISM_LOCK_CYCLE;
     members_tell(open, &members, found);
     unheld_lock_tell(found);
-    return true;
 }
 
 bool rule_other_cycle(const inquiry *open, const seen_thread *thread, cause *found)
@@ -174,15 +168,18 @@ bool rule_other_cycle(const inquiry *open, const seen_thread *thread, cause *fou
     const wait_group *group = blame_final_group(&open->blame, open->seen, thread);
     if (!group)
         return false;
-    if (lone_waiter_tell(open, group, found))
+    AUTO_VECTOR thread_list members = members_of(open, group);
+    const seen_thread *only = members.count > 1 ? only_member_beside_idle_pools(open, &members) : NULL;
+    if (only) {
+        lone_waiter_tell(open, only, found);
         return true;
+    }
     bool has_full_channel = group->kinds & KIND_BIT(RESOURCE_ROOM);
     bool has_channel = has_full_channel || (group->kinds & KIND_BIT(RESOURCE_DATA) && group->has_several_processes);
     if (!has_channel && (group->held_kinds & LOCKS || !(group->kinds & ~(EXITS | KIND_BIT(RESOURCE_LOCK))))) {
         lock_cycle_tell(open, group, thread, found);
         return true;
     }
-    AUTO_VECTOR thread_list members = members_of(open, group);
     if (group->kinds & KIND_BIT(RESOURCE_CONNECTION) && !has_full_channel)
         wrappers_drop(open, &members);
     found->is_usual_at_exit = !has_full_channel || !group->has_several_processes;
