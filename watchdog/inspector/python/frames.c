@@ -108,7 +108,7 @@ static const python_code *code_get(python_runtime *python, code_cache *codes, py
     code->names = names_read(python, address, &(int){MAX_NAMES});
     if (!strstr(file, "/lib/python") && !strstr(file, "-packages/") && !strstr(file, "<frozen "))
         code->inner_names = inner_names_read(python, address, &(int){MAX_INNER_NAMES});
-    else /* a library that starts a program has that child already, or is below one that it forked */
+    else /* every forked worker has multiprocessing's Popen on its stack */
         code->names &= ~(unsigned)(NAMES_PROGRAM | NAMES_RUN);
     codes->bytes += sizeof *code + strlen(name) + strlen(file) + code->lines.size;
     if (code->name && code->file && map_put(&codes->by_address, address, code))

@@ -120,13 +120,14 @@ bool futex_wait_read(waiter *self)
         return false;
     const call_stack *stack = self->thread->native_stack;
     bool is_of_pool = stack && stack->meaning & FRAME_OF_THREAD_POOL;
+    bool is_openmp_lock = is_of_pool && call.expected == GOMP_LOCKED_WITH_WAITERS;
     resource_kind kind = RESOURCE_CONDITION;
     const char *name = is_of_pool ? "the threads of an OpenMP pool" : "a futex";
     if (waiter_is_in_libc_function(self, "cond_") || waiter_is_in_libc_function(self, "cnd_")) {
         name = "a condition variable";
     } else if (waiter_is_in_libc_function(self, "barrier_")) {
         name = "a barrier";
-    } else if (is_of_pool && call.expected == GOMP_LOCKED_WITH_WAITERS) {
+    } else if (is_openmp_lock) {
         kind = RESOURCE_LOCK;
         name = "an OpenMP lock or critical section";
     } else if (is_lock_of_interpreter(self)) {
@@ -143,9 +144,9 @@ bool futex_wait_read(waiter *self)
         (is_of_pool || waiter_parent_has_threads(self) ||
          (kind == RESOURCE_SEMAPHORE && was_posted_in_parent(self, &call))))
         party_add(awaited, PARTY_NOT_FORKED, self->process->second.stat.ppid, 0, false);
-    if (is_of_pool && kind == RESOURCE_LOCK)
+    if (is_openmp_lock)
         awaited->advice = "release each OpenMP lock on every path, and do not take one again while you hold it";
-    awaited->is_routine = is_of_pool && kind != RESOURCE_LOCK && self->wait.tid != self->wait.pid;
+    awaited->is_routine = is_of_pool && !is_openmp_lock && self->wait.tid != self->wait.pid;
     memory_sharers_add(self, awaited, call.shared_memory);
     return true;
 }
