@@ -60,6 +60,12 @@ def test_kept_leaks_are_summed_up_once(suite, workers):
     assert min(each["wall_s"] for each in suite.records("test")) < 0.25
 
 
+def test_an_observer_does_not_say_that_a_leak_will_end(suite):
+    suite.write('def test_leaves(): subprocess.Popen(["sleep", "3"])')
+    assert suite.guarded("--hangguard-observe") == 0
+    assert "sleep 3, left running\n" in suite.output
+
+
 def test_the_commonest_leaks_come_first_and_the_rest_are_counted():
     leaks = [("test_a", letter) for letter in "abcdefghijkl"] + [("test_a", "worker 1"), ("test_b", "worker 22")]
     lines = leak_lines(leaks)

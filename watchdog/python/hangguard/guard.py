@@ -115,9 +115,10 @@ class Guard:
         self._watch.timer.mark_shown()
 
     def collect_kept_leaks(self) -> None:
+        until = "" if self._settings.observe else " until the run ends"
         for line in self._watch.timer.take_kept().split("\n")[:-1]:
             test, _, command = line.partition("\t")
-            self.leaks.append((test, f"{command}, left running until the run ends"))
+            self.leaks.append((test, f"{command}, left running{until}"))
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_make_collect_report(self, collector: pytest.Collector) -> OldStyle:
