@@ -284,6 +284,34 @@ def test_an_event_loop_is_interrupted_and_works_afterwards(suite, library, sourc
     assert [each["layer"] for each in suite.records("hang")] == ["child", "child"]
 
 
+@pytest.mark.parametrize("callback", [1, 2, 3])
+def test_an_interrupt_between_two_callbacks_strands_no_task(suite, callback):
+    suite.write(f"""
+        import asyncio, itertools
+        from hangguard import event_loops
+
+        def test_it():
+            loop, calls = asyncio.new_event_loop(), itertools.count(1)
+
+            async def tick():
+                for _ in range(1000):
+                    await asyncio.sleep(0.001)
+
+            def profile(frame, event, _):
+                if event == "call" and frame.f_code is asyncio.Handle._run.__code__ and next(calls) == {callback}:
+                    event_loops.interrupt(frame, "time is up", is_first=True)
+
+            task = loop.create_task(tick())
+            sys.setprofile(profile)
+            with pytest.raises(event_loops.Interrupted):
+                loop.run_until_complete(task)
+            sys.setprofile(None)
+            loop.run_until_complete(asyncio.sleep(0.05))
+            assert task.cancelled()
+    """)
+    assert suite.guarded() == 0
+
+
 def test_a_blocked_thread_does_not_stop_a_suite_that_is_traced(suite):
     suite.write("""
         import threading

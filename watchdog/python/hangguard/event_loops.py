@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import sys
 from types import FrameType
 from typing import Any
@@ -69,13 +70,29 @@ def _leave_asyncio(running: FrameType | None, message: str) -> None:
     raise LoopInterrupted(message)
 
 
+def _leave_asyncio_soon(running: FrameType | None, message: str) -> bool:
+    """An exception in the loop's own code could lose the callback that it is about to run, and strand a task."""
+    own = itertools.takewhile(lambda frame: frames.package(frame) == "asyncio", frames.outward(running))
+    run = next((frame for frame in own if frame.f_code.co_name == "run_forever"), None)
+    if run is None:
+        return False
+
+    def leave() -> None:
+        __tracebackhide__ = True
+        if run in frames.outward(sys._getframe()):  # or this run has ended by itself, and the loop serves another test
+            _leave_asyncio(sys._getframe(), message)
+
+    run.f_locals["self"].call_soon_threadsafe(leave)
+    return True
+
+
 def interrupt(running: FrameType | None, message: str, *, is_first: bool) -> None:
     """Call it in a signal handler, with that handler's frame."""
     __tracebackhide__ = True
     greenlet = _waiting_greenlet(running)
     if greenlet is not None:
         greenlet.throw(Interrupted(message))
-    elif not (is_first and _cancel_trio(running)):
+    elif not (is_first and (_cancel_trio(running) or _leave_asyncio_soon(running, message))):
         _leave_trio(running, message)
         _leave_asyncio(running, message)
         raise Interrupted(message)
